@@ -10,7 +10,7 @@ import numpy as np
 
 from ..checks import whole_number
 from ..engines.fused.simulation import FusedSimulation
-from ..engines.fused.spiking import BLOCK, SpikingSimulation
+from ..engines.fused.spiking import SpikingSimulation
 from ..estimators.settings import Settings
 from ..reservoirs.base import Reservoir
 from .codec import shaped, typed
@@ -27,11 +27,10 @@ def state_of(simulation: Any) -> dict[str, Any]:
     state |= {name: np.roll(arrays[name], -elapsed, axis=0) for name in ("inputs", "features")}
     if not isinstance(simulation, SpikingSimulation):
         return state | {"units": arrays["units"]}
-    n_neurons = len(arrays["filter"])
     slots = np.roll(_inbox(simulation), 1 - elapsed * simulation.cells.steps, axis=0)
     return state | {
-        "variables": {name: v.ravel()[:n_neurons] for name, v in _variables(simulation).items()},
-        "filter": arrays["filter"],
+        "variables": _variables(simulation),
+        "filter": _levels(simulation),
         "arriving": slots * (simulation.bundles.quantum / _NANO),
     }
 
@@ -64,10 +63,10 @@ def _replayed(simulation: Any, fed: np.ndarray) -> Any:
 
 
 def _resume_cells(simulation: SpikingSimulation, state: dict[str, Any]) -> None:
-    stages, inbox = simulation.state["filter"], _inbox(simulation)
+    stages, inbox = _levels(simulation), _inbox(simulation)
     stages[:] = shaped("filter", state["filter"], *stages.shape)
-    for name, blocks in _variables(simulation).items():
-        blocks.flat[: len(stages)] = shaped(name, state["variables"][name], len(stages))
+    for name, values in _variables(simulation).items():
+        values[:] = shaped(name, state["variables"][name], len(stages))
     quanta = shaped("arriving", state["arriving"], *inbox.shape)
     quanta = quanta / (simulation.bundles.quantum / _NANO)
     quanta = np.roll(quanta, simulation.elapsed * simulation.cells.steps - 1, axis=0)
@@ -75,14 +74,18 @@ def _resume_cells(simulation: SpikingSimulation, state: dict[str, Any]) -> None:
 
 
 def _variables(simulation: SpikingSimulation) -> dict[str, np.ndarray]:
-    """A view of each state variable, as ``[block, cell of the block]``."""
-    names = simulation._kernel().VARIABLES
-    values = simulation.state["cells"].reshape(-1, len(names), BLOCK)
-    return dict(zip(names, values.swapaxes(0, 1), strict=True))
+    """A view of each state variable, without its padding."""
+    values = simulation.state["cells"][:, : simulation.n_neurons]
+    return dict(zip(simulation.kernel().VARIABLES, values, strict=True))
+
+
+def _levels(simulation: SpikingSimulation) -> np.ndarray:
+    """A view of the rate filter, as ``[cell, stage]``."""
+    return simulation.state["filter"][:, : simulation.n_neurons].T
 
 
 def _inbox(simulation: SpikingSimulation) -> np.ndarray:
     """A view of the spikes in flight, as ``[slot, synaptic variable, cell]``."""
-    n_neurons = len(simulation.state["filter"])
-    n_variables = simulation.bundles.slot_size // n_neurons
-    return simulation.state["inbox"].reshape(-1, n_variables, n_neurons)
+    rows = simulation.state["inbox"]
+    n_variables = 1 if simulation.neuron.inhibitory_variable is None else 2
+    return rows.reshape(-1, n_variables, rows.shape[1])[..., : simulation.n_neurons]

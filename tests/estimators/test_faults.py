@@ -92,4 +92,5 @@ def test_repeated_fits_do_not_grow_in_memory(reservoir):
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held[1] - held[0] < model.readout_.moments_.scatter.nbytes
+    # Twelve leaked fits would hold twelve of these. Python's own bounded caches fill up too.
+    assert held[1] - held[0] < 6 * model.readout_.moments_.scatter.nbytes

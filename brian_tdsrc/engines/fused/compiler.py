@@ -22,6 +22,7 @@ Vector = Annotated[FloatArray, types.float64[::1]]
 Matrix = Annotated[FloatArray, types.float64[:, ::1]]
 Cube = Annotated[FloatArray, types.float64[:, :, ::1]]
 Counts = Annotated[IntArray, types.int64[::1]]
+Indices = Annotated[NDArray[np.int32], types.int32[::1]]
 # Unsigned indices spare Numba its check for negative ones, which would stop vectorisation.
 Offsets = Annotated[NDArray[np.uint32], types.uint32[::1]]
 ShortOffsets = Annotated[NDArray[np.uint16], types.uint16[::1]]

@@ -1,10 +1,9 @@
-"""The functions that Brian's equations may call, in forms that Numba can compile."""
+"""The functions that Brian's equations may call, on lanes and on plain numbers."""
 
 import math
 
-import numpy as np
-
 from .compiler import inlined, inlined_as_written
+from .lanes import fabs, floor, power_of_two, where
 
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's lowest bits
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
@@ -14,7 +13,7 @@ _TAYLOR = tuple(1 / math.factorial(k) for k in range(13))
 @inlined_as_written
 def exp(x: float) -> float:
     """`math.exp` to within two units in the last place; the C library's cannot be vectorised."""
-    bounded = -709.0 if x < -709.0 else 709.5 if x > 709.5 else x
+    bounded = clip(x, -709.0, 709.5)
     shifted = bounded * (1 / math.log(2)) + _ROUNDER
     doublings = shifted - _ROUNDER
     r = bounded - doublings * _LN2_HIGH - doublings * _LN2_LOW
@@ -25,8 +24,7 @@ def exp(x: float) -> float:
     middle = c[6] + c[7] * r + (c[8] + c[9] * r) * r2
     high = c[10] + c[11] * r + c[12] * r2
     series = 1 + (r + r2 * (low + r4 * (middle + r4 * high)))
-    exponent_bits = (np.float64(shifted).view(np.int64) + 1023) << 52
-    return series * np.int64(exponent_bits).view(np.float64)  # type: ignore[return-value]
+    return series * power_of_two(shifted)
 
 
 @inlined
@@ -42,12 +40,19 @@ def exprel(x: float) -> float:
 
 @inlined
 def clip(x: float, low: float, high: float) -> float:
-    return low if x < low else high if x > high else x
+    raised = where(x < low, low, x)
+    return where(raised > high, high, raised)
 
 
 @inlined
 def timestep(t: float, dt: float) -> float:
-    return np.floor((t + 1e-3 * dt) / dt)
+    return floor((t + 1e-3 * dt) / dt)
+
+
+@inlined
+def flushed(x: float) -> float:
+    """Zero for a trace that has all but decayed: subnormal numbers are slow."""
+    return where(fabs(x) < 1e-150, 0.0, x)
 
 
 @inlined
@@ -57,12 +62,20 @@ def uniform_from(normal: float) -> float:
 
 _IN_NUMPY = [
     *("sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan"),
-    *("log", "log10", "log1p", "expm1", "sqrt", "floor", "ceil", "abs", "sign"),
+    *("log", "log10", "log1p", "expm1", "sign"),
 ]
 
-# Brian's name for each function, and how a generated kernel spells it.
+# Brian's name for each function and operator, and how a kernel spells a call on some arguments.
 SPELLINGS = {
-    **{name: f"np.{name}" for name in _IN_NUMPY},
-    **{name: f"functions.{name}" for name in ("exp", "exprel", "clip", "timestep")},
-    "int": "np.int32",
+    **{name: f"lanewise(np.{name}, ({{}},))" for name in _IN_NUMPY},
+    **{name: f"functions.{name}({{}})" for name in ("exp", "clip", "timestep")},
+    **{name: f"lanes.{name}({{}})" for name in ("sqrt", "floor", "ceil")},
+    "abs": "lanes.fabs({})",
+    "int": "lanes.trunc({})",
+    "exprel": "lanewise(functions.exprel, ({},))",
+    "randn": "{}",
+    "rand": "lanewise(functions.uniform_from, ({},))",
+    "Pow": "lanewise(operator.pow, ({}))",
+    "Mod": "lanewise(operator.mod, ({}))",
+    "FloorDiv": "lanewise(operator.floordiv, ({}))",
 }

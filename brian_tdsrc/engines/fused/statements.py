@@ -1,29 +1,31 @@
 """From a neuron model to lines of Python, by way of the statements that Brian makes from it."""
 
-import re
+import ast
 from dataclasses import dataclass
+from functools import reduce
 from itertools import count
 from typing import Any
 
 import numpy as np
-from brian2 import DEFAULT_FUNCTIONS, Function, NeuronGroup
+from brian2 import DEFAULT_FUNCTIONS, NeuronGroup
 from brian2.codegen.translation import analyse_identifiers, make_statements
 from brian2.equations.unitcheck import check_units_statements
-from brian2.utils.stringtools import get_identifiers, word_substitute
+from brian2.parsing.rendering import NodeRenderer
+from brian2.utils.stringtools import get_identifiers
 
-from ...spiking.neuron import NeuronModel
+from ...spiking.neuron import SPIKE_OFFSET, NeuronModel
 from ..brian.devices import private_device
 from .functions import SPELLINGS
 
-_RANDOM = {"randn": "{}", "rand": "functions.uniform_from({})"}
 _KERNEL_NAMES = {
     "t": "t",
     "t_in_timesteps": "timestep",
     "dt": "dt",
-    "i": "int64(cell)",
-    "N": "int64(n_cells)",
+    "i": "index",
+    "N": "float64(n_cells)",
 }
-_LOADS = {"b": "{} != 0", "i": "np.int32({})", "f": "{}"}
+_LOADS = {"b": "{} != 0", "i": "lanes.trunc({})", "f": "{}"}
+_MOST_FACTORS = 8  # of a whole power that is multiplied out
 
 
 class NotFusable(NotImplementedError):
@@ -74,7 +76,13 @@ def translate(neuron: NeuronModel, n_neurons: int) -> Program:
                 ("reset", group.resetter["spike"]),
             ]
         ]
-    return Program(translator.variables, translator.constants, next(translator.draws), *blocks)
+    program = Program(translator.variables, translator.constants, next(translator.draws), *blocks)
+    if neuron.refractory is not False:  # Brian leaves this to each device
+        program.reset.each[:0] = ["model_lastspike = t", "model_not_refractory = 0.0"]
+        program.reset.writes |= {"lastspike", "not_refractory"}
+    if SPIKE_OFFSET in program.variables:
+        program.reset.reads.add(SPIKE_OFFSET)
+    return program
 
 
 def _check_flags(neuron: NeuronModel, group: NeuronGroup) -> None:
@@ -107,7 +115,7 @@ class _Translator:
         if label != "update":
             check_units_statements(code, variables)
         once, each = make_statements(code, variables, np.float64, optimise=True)
-        block = Block([], [], set(), set())
+        block, speller = Block([], [], set(), set()), _Speller(label, variables, self)
         for statements, lines in [(once, block.once), (each, block.each)]:
             for statement in statements:
                 name, value = statement.var, statement.expr
@@ -117,27 +125,51 @@ class _Translator:
                     value = f"({value}) if not_refractory else {name}"
                 block.reads |= get_identifiers(value) & self.variables.keys()
                 block.writes |= {name} & self.variables.keys()
-                lines.append(self._spell(f"{name} = {value}", label, variables))
+                lines.append(f"{speller.render_expr(name)} = {speller.render_expr(value)}")
         return block
 
-    def _spell(self, line: str, label: str, variables: dict[str, Any]) -> str:
-        names = get_identifiers(line) - {"if", "else", "True", "False"}
-        line = word_substitute(line, {n: self._name(n, label, variables.get(n)) for n in names})
-        return re.sub(r"\b(randn?)\(\)", self._draw, line)
 
-    def _name(self, name: str, label: str, variable: Any) -> str:
-        if isinstance(variable, Function):
-            if variable is not DEFAULT_FUNCTIONS.get(name) or name not in SPELLINGS | _RANDOM:
-                raise NotFusable(f"the function {name}()")
-            return SPELLINGS.get(name, name)
+class _Speller(NodeRenderer):
+    """Writes an expression with no branch, since lanes cannot part ways."""
+
+    def __init__(self, label: str, variables: dict[str, Any], translator: _Translator) -> None:
+        self.label, self.variables, self.draws = label, variables, translator.draws
+        self.own_names = {*translator.constants, *translator.group.variables}
+
+    def render_Name(self, node: ast.Name) -> str:
+        name, variable = node.id, self.variables.get(node.id)
         if name.startswith("_"):  # Brian reuses its temporary names in each block
-            return label + name
+            return self.label + name
         if name in _KERNEL_NAMES:
             return _KERNEL_NAMES[name]
-        if variable is None or name in self.constants or name in self.group.variables:
+        if variable is None or name in self.own_names:
             return f"model_{name}"
         value = float(variable.get_value())  # a unit, or a constant such as pi
         return "np.inf" if np.isinf(value) else repr(value)
 
-    def _draw(self, call: re.Match[str]) -> str:
-        return _RANDOM[call[1]].format(f"noise[noise_row + U({next(self.draws)}), cell]")
+    def render_Call(self, node: Any) -> str:
+        name, arguments = node.func.id, map(self.render_node, node.args)
+        if self.variables.get(name) is not DEFAULT_FUNCTIONS.get(name) or name not in SPELLINGS:
+            raise NotFusable(f"the function {name}()")
+        if name in ("rand", "randn"):
+            return SPELLINGS[name].format(f"noise_{next(self.draws)}")
+        return SPELLINGS[name].format(", ".join(arguments))
+
+    def render_BinOp(self, node: ast.BinOp) -> str:
+        name, exponent = type(node.op).__name__, getattr(node.right, "value", 0)
+        if name == "Pow" and exponent in range(1, _MOST_FACTORS + 1):
+            return " * ".join([self.render_element_parentheses(node.left)] * int(exponent))
+        if name in SPELLINGS:
+            return SPELLINGS[name].format(", ".join(map(self.render_node, [node.left, node.right])))
+        return super().render_BinOp(node)
+
+    def render_UnaryOp(self, node: ast.UnaryOp) -> str:
+        forms = {ast.Not: "where({}, 0.0, 1.0)", ast.USub: "-{}", ast.UAdd: "{}"}
+        return forms[type(node.op)].format(self.render_element_parentheses(node.operand))
+
+    def render_BoolOp(self, node: ast.BoolOp) -> str:
+        form = "where({}, {}, 0.0)" if isinstance(node.op, ast.And) else "where({}, 1.0, {})"
+        return reduce(form.format, map(self.render_node, node.values))
+
+    def render_IfExp(self, node: ast.IfExp) -> str:
+        return f"where({', '.join(map(self.render_node, [node.test, node.body, node.orelse]))})"

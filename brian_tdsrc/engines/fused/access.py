@@ -1,0 +1,113 @@
+"""Between lanes and contiguous arrays of floats or signed integers. No bounds are checked."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .lanes import EACH_LANE, LANES, VECTOR, WIDTH, as_type, assembled
+
+_CACHE_LINE = 64
+
+
+def padded(values: Any) -> np.ndarray:
+    """A copy with zeros after each row, up to a `padded_length`."""
+    *shape, length = np.shape(values)
+    result = np.zeros((*shape, padded_length(length)))
+    result[..., :length] = values
+    return result
+
+
+def padded_length(n_cells: int) -> int:
+    """Room for whole groups of lanes, and for one spare cell, whose index is `n_cells`."""
+    return (n_cells // WIDTH + 1) * WIDTH
+
+
+def aligned(values: np.ndarray) -> np.ndarray:
+    """`values`, or a copy that starts on a cache line, so that no lanes straddle two."""
+    if values.ctypes.data % _CACHE_LINE == 0:
+        return values
+    room = np.empty(values.nbytes + _CACHE_LINE, np.uint8)
+    copy = np.ndarray(values.shape, values.dtype, room.data, -room.ctypes.data % _CACHE_LINE)
+    copy[...] = values
+    return copy
+
+
+class Items:
+    """Emits the instructions that reach an array's items, by their flat indices."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, array: Any) -> None:
+        self.context, self.builder, self.kind = context, builder, kind
+        self.data = context.make_array(kind)(context, builder, array).data
+        self.item = context.get_data_type(kind.dtype)
+
+    def at(self, index: Any, width: int = 0) -> Any:
+        """A pointer to one item, or to a vector of `width`."""
+        first = self.builder.gep(self.data, [index])
+        vector = ir.VectorType(self.item, width)
+        return self.builder.bitcast(first, vector.as_pointer()) if width else first
+
+    def indices(self, start: Any, count: int) -> list[Any]:
+        """Some items, to serve as indices."""
+        places = [self.at(self.builder.add(start, start.type(k))) for k in range(count)]
+        return [self.builder.zext(self.builder.load(place), start.type) for place in places]
+
+    def to_lanes(self, items: Any) -> Any:
+        return items if items.type == VECTOR else self.builder.sitofp(items, VECTOR)
+
+    def from_lanes(self, kind: Any, value: Any) -> Any:
+        lanes, wanted = (
+            as_type(LANES, self.context, self.builder, kind, value),
+            ir.VectorType(self.item, WIDTH),
+        )
+        return lanes if wanted == VECTOR else self.builder.fptosi(lanes, wanted)
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """``array.flat[start : start + WIDTH]``"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        items = Items(context, builder, array, values[0])
+        return items.to_lanes(builder.load(items.at(values[1], WIDTH), align=1))
+
+    return LANES(array, types.uint64), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """``array.flat[start : start + WIDTH] = value``"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        items = Items(context, builder, array, values[0])
+        builder.store(items.from_lanes(value, values[2]), items.at(values[1], WIDTH), align=1)
+
+    return types.void(array, types.uint64, value), build
+
+
+@intrinsic
+def gather(typing: Any, array: Any, indices: Any, start: Any) -> Any:
+    """``array[indices[start : start + WIDTH]]``"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        items = Items(context, builder, array, values[0])
+        places = Items(context, builder, indices, values[1]).indices(values[2], WIDTH)
+        return items.to_lanes(assembled(builder, [builder.load(items.at(k)) for k in places]))
+
+    return LANES(array, indices, types.uint64), build
+
+
+@intrinsic
+def scatter(typing: Any, array: Any, indices: Any, start: Any, value: Any) -> Any:
+    """``array[indices[start : start + WIDTH]] = value``"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        items = Items(context, builder, array, values[0])
+        places = Items(context, builder, indices, values[1]).indices(values[2], WIDTH)
+        vector = items.from_lanes(value, values[3])
+        for lane, place in zip(EACH_LANE, places, strict=True):
+            builder.store(builder.extract_element(vector, lane), items.at(place))
+
+    return types.void(array, indices, types.uint64, value), build
