@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import FloatArray, is_trials
 from ..checks import number
-from ..engines.fused.esn import ESNSimulation
+from ..engines.fused.simulation import FusedSimulation
 from ..engines.simulation import Simulation
 from ..readout.online import RecursiveReadout
 from ..readout.weights import ReadoutWeights
@@ -42,10 +42,8 @@ class Stream:
     forgetting: float
     simulation: Simulation
     weights: ReadoutWeights
-    # The scaled inputs and the features of the latest step, after the rows that delays reach.
-    inputs: FloatArray
-    features: FloatArray
-    extremes: FloatArray  # the lowest and highest scaled input so far
+    tapes: tuple[FloatArray, FloatArray] | None  # see `_recent`; None if the simulation has them
+    extremes: tuple[FloatArray, FloatArray]  # the lowest and highest scaled input so far
     n_samples: int = 0
     latest: FloatArray | None = None  # the raw input of that step
     predictions: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
@@ -66,9 +64,11 @@ class Stream:
             number("forgetting", forgetting, 0, 1, above=True),
             settings.start(reservoir.fastest()),
             model.readout_.weights_,
-            np.zeros((settings.input_delays[-1], model.n_features_in_)),
-            np.zeros((settings.readout_delays[-1], reservoir.n_outputs)),
-            np.zeros((2, model.n_features_in_)),
+            (
+                np.zeros((settings.input_delays[-1], model.n_features_in_)),
+                np.zeros((settings.readout_delays[-1], reservoir.n_outputs)),
+            ),
+            (np.zeros(model.n_features_in_),) * 2,
         )
         if history is not None:
             stream.step(history)
@@ -79,31 +79,27 @@ class Stream:
 
         One sample is a number or, with several channels, a 1-D array. Anything else is a block.
         """
-        model = self.model
+        model, differenced = self.model, self._differenced
         raw, single = _rows("X", X, model.input_labels_)
-        before = None if self.latest is None else self.latest[-1]
-        inputs = model.scaler_.transform(differences(raw, before) if self._differenced else raw)
-        if single and isinstance(simulation := self.simulation, ESNSimulation):
-            run = simulation.step(inputs, self.weights)  # so quick that a copy would dominate
+        changes = raw
+        if differenced:
+            changes = differences(raw, None if self.latest is None else self.latest[-1])
+        if single and isinstance(self.simulation, FusedSimulation):
+            low = high = model.scaler_.transform(changes[0])  # one axis is quicker than two
+            outputs, self.tapes = self.simulation.step(low, self.weights), None
         else:
-            simulation = self.simulation.copy()  # so that a step that fails changes nothing
-            run = simulation.run(inputs, self.weights, None, ("features",))
-        predictions = self.output_scaler.inverse_transform(run.outputs)
-        if self._differenced:
+            inputs = model.scaler_.transform(changes)
+            outputs, low, high = self._feed_block(inputs), inputs.min(axis=0), inputs.max(axis=0)
+        predictions = self.output_scaler.inverse_transform(outputs).reshape(len(raw), -1)
+        if differenced:
             predictions += raw
-        assert run.features is not None
-        self.simulation, n_old = simulation, len(self.predictions)
-        self.inputs = np.concatenate((self.inputs[n_old:], inputs))
-        self.features = np.concatenate((self.features[n_old:], run.features))
-        low, high = (inputs[0], inputs[0]) if single else (inputs.min(axis=0), inputs.max(axis=0))
-        np.minimum(self.extremes[0], low, out=self.extremes[0])
-        np.maximum(self.extremes[1], high, out=self.extremes[1])
+        self.extremes = np.minimum(self.extremes[0], low), np.maximum(self.extremes[1], high)
         self.n_samples += len(raw)
         self.latest, self.predictions, self.has_learnt = raw, predictions, False
-        index = None if single else index_of(X)
-        return self._shaped(
-            predictions.copy(), single, next_labels(index) if self._loops else index
-        )
+        if single:
+            return self._shaped(predictions.copy(), single, None)
+        index = next_labels(index_of(X)) if self._loops else index_of(X)
+        return self._shaped(predictions.copy(), single, index)
 
     def residuals(self, y: Any) -> Any:
         """The truth `y` minus the predictions of the latest `step`."""
@@ -123,11 +119,11 @@ class Stream:
             self.online = RecursiveReadout.start(self.model.readout_, self.forgetting)
         assert self.latest is not None
         targets = self.output_scaler.transform(truth - self.latest if self._differenced else truth)
-        n_rows, n_inputs = len(truth), len(self.inputs)
-        passed = passed_through(self.model.settings_, self.inputs, n_inputs - n_rows, n_inputs)
+        n_rows, (inputs, features) = len(truth), self._recent()
+        passed = passed_through(self.model.settings_, inputs, len(inputs) - n_rows, len(inputs))
         self.online.follow(
-            self.features[:-n_rows],
-            self.features[-n_rows:],
+            features[:-n_rows],
+            features[-n_rows:],
             targets,
             np.empty((n_rows, 0)) if passed is None else passed,
             skip=self.model.readout_.washout - (self.n_samples - n_rows),
@@ -142,9 +138,8 @@ class Stream:
         if self.latest is None:
             raise ValueError("There is nothing to continue yet. Feed some history with step first.")
         self.model._check_history("The stream", self.n_samples)
-        forecast, _ = self.model._run_loop(
-            self.simulation.copy(), self.weights, n_steps, self.extremes, self.latest[-1]
-        )
+        simulation, seen, last = self.simulation.copy(), np.array(self.extremes), self.latest[-1]
+        forecast, _ = self.model._run_loop(simulation, self.weights, n_steps, seen, last)
         return self.output_labels.attach(forecast, None)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -152,6 +147,22 @@ class Stream:
         from ..saving import save
 
         save(self, path)
+
+    def _feed_block(self, inputs: FloatArray) -> FloatArray:
+        simulation = self.simulation.copy()  # so that a step that fails changes nothing
+        run = simulation.run(inputs, self.weights, None, ("features",))
+        assert run.features is not None
+        older_inputs, older_features = (tape[len(self.predictions) :] for tape in self._recent())
+        self.tapes = np.vstack([older_inputs, inputs]), np.vstack([older_features, run.features])
+        self.simulation = simulation
+        return run.outputs
+
+    def _recent(self) -> tuple[FloatArray, FloatArray]:
+        """The latest step's scaled inputs and features, after the rows that delays reach."""
+        if self.tapes is not None:
+            return self.tapes
+        assert isinstance(self.simulation, FusedSimulation)
+        return self.simulation.latest("inputs"), self.simulation.latest("features")
 
     @property
     def _loops(self) -> bool:
@@ -180,7 +191,7 @@ def _rows(name: str, values: Any, labels: Labels) -> tuple[FloatArray, bool]:
     plain = type(values) is np.ndarray and values.shape == (labels.n_channels,) != (1,)
     if plain or (isinstance(values, float) and labels.n_channels == 1):
         row = np.array(values, ndmin=2)
-        if row.dtype == float and math.isfinite(row[0] @ row[0]):  # the usual case, checked quickly
+        if row.dtype == float and math.isfinite(np.vdot(row, row)):  # the usual case, made quick
             return row, True
     if is_trials(values):
         raise ValueError(f"{name} must be one sample or one block. Use a stream for each trial.")

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from ..arrays import FloatArray, IntArray
+from ..parallel import one_blas_thread
 
 SMALL_BLOCK = 500_000  # multiplications; below this, Python's overhead outweighs the saving
 
@@ -32,7 +33,8 @@ def stacked_moments(
 
 def add_outer(symmetric: FloatArray, vector: FloatArray, weight: float) -> FloatArray:
     """Add ``weight * outer(vector, vector)`` in place, with no temporary matrix."""
-    return dger(weight, vector, vector, a=symmetric.T, overwrite_a=True).T
+    with one_blas_thread():
+        return dger(weight, vector, vector, a=symmetric.T, overwrite_a=True).T
 
 
 def _blockwise(

@@ -7,12 +7,14 @@ from scipy.linalg import eigh, eigvalsh_tridiagonal, lapack
 
 from ..arrays import FloatArray
 from ..checks import number
+from ..parallel import one_blas_thread
 from .moments import Moments
 from .weights import ReadoutWeights
 
 ALPHAS = np.logspace(4, -14, 37)  # strongest first, so that a tie goes to the safer readout
 EPSILON = np.finfo(float).eps
 MAX_FACTORISATIONS = 6  # one reduction to tridiagonal form costs about this many
+_WORTH_THREADS = 2000  # columns
 
 
 def solve(
@@ -39,7 +41,8 @@ def solve(
         gram = gram * scales
         gram *= scales.T
         cross = moments.scatter[varies, n:] * scales
-        matrices[:, varies] = _solve_shifted(gram, cross, penalties) * scales
+        with one_blas_thread(len(gram) < _WORTH_THREADS):
+            matrices[:, varies] = _solve_shifted(gram, cross, penalties) * scales
     return [moments.weights(matrix) for matrix in matrices]
 
 

@@ -96,18 +96,11 @@ class ESN(Reservoir):
         self._check_shapes(weights_=(n, n), input_weights_=(self.n_features_in_, n), bias_=(n,))
         if self.projection_ is not None:
             self._check_shapes(projection_=(len(self.projection_), n))
-        by_target = sparse.csc_array(self.weights_)
-        projection = np.empty((0, 0)) if self.projection_ is None else self.projection_
-        units = Units(
-            starts=by_target.indptr.astype(np.uint32),
-            sources=by_target.indices.astype(np.uint32),
-            weights=by_target.data.astype(np.float64),
-            input_weights=np.array(self.input_weights_, dtype=np.float64, order="C"),
-            bias=self.bias_ + self.noise_mean_,
-            leak_rate=self.leak_rate_,
-            projection=np.array(projection, order="C"),
+        bias = self.bias_ + self.noise_mean_
+        units = Units.of(
+            self.weights_, self.input_weights_, bias, self.leak_rate_, self.projection_
         )
-        return ESNSimulation(units, self.noise_std_, self.noise_seed_, input_delays, memory)
+        return ESNSimulation(units, n, self.noise_std_, self.noise_seed_, input_delays, memory)
 
     @property
     def n_outputs(self) -> int:

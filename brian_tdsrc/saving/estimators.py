@@ -143,11 +143,13 @@ def _restore_ensemble(_: Ensemble, members: Any) -> Fitted:
 
 def _stream_fields(stream: Stream) -> dict[str, Any]:
     progress = attributes("n_samples", "latest", "predictions", "has_learnt", "online")
-    buffers = attributes("inputs", "features", "extremes")
+    inputs, features = stream._recent()
     return {
         **attributes("model", "forgetting")(stream),
         **progress(stream),
-        **buffers(stream),
+        "inputs": inputs,
+        "features": features,
+        "extremes": np.array(stream.extremes),
         "state": state_of(stream.simulation),
     }
 
@@ -165,9 +167,12 @@ def _stream(model: Any, forgetting: float, online: Any, state: Any, **saved: Any
         stream.latest = shaped("latest", saved["latest"], None, model.n_features_in_)
         n_rows, n_outputs = len(stream.latest), len(stream.weights.intercept)
         stream.predictions = shaped("predictions", saved["predictions"], n_rows, n_outputs)
-    for name, n_more in [("inputs", n_rows), ("features", n_rows), ("extremes", 0)]:
-        length, width = getattr(stream, name).shape
-        setattr(stream, name, shaped(name, saved[name], length + n_more, width))
+    inputs, features = (
+        shaped(name, saved[name], len(at_rest) + n_rows, at_rest.shape[1])
+        for name, at_rest in zip(["inputs", "features"], stream._recent(), strict=True)
+    )
+    stream.tapes = inputs, features
+    stream.extremes = tuple(shaped("extremes", saved["extremes"], 2, model.n_features_in_))
     return stream
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import whole_number
+from ..engines.fused.esn import ESNSimulation
 from ..engines.fused.simulation import FusedSimulation
 from ..engines.fused.spiking import SpikingSimulation
 from ..estimators.settings import Settings
@@ -24,9 +25,10 @@ def state_of(simulation: Any) -> dict[str, Any]:
         return {"fed": simulation.fed}
     arrays, elapsed = simulation.state, simulation.elapsed
     state = {"elapsed": elapsed, "noise": simulation.noise.bit_generator.state}
-    state |= {name: np.roll(arrays[name], -elapsed, axis=0) for name in ("inputs", "features")}
-    if not isinstance(simulation, SpikingSimulation):
-        return state | {"units": arrays["units"]}
+    state |= {name: simulation.latest(name) for name in ("inputs", "features")}
+    if isinstance(simulation, ESNSimulation):
+        return state | {"units": arrays["units"][: simulation.n_units]}
+    assert isinstance(simulation, SpikingSimulation)
     slots = np.roll(_inbox(simulation), 1 - elapsed * simulation.cells.steps, axis=0)
     return state | {
         "variables": _variables(simulation),
@@ -50,7 +52,7 @@ def resumed(reservoir: Reservoir, settings: Settings, state: dict[str, Any]) -> 
     if isinstance(simulation, SpikingSimulation):
         _resume_cells(simulation, state)
     else:
-        arrays["units"][:] = shaped("units", state["units"], len(arrays["units"]))
+        arrays["units"][: simulation.n_units] = shaped("units", state["units"], simulation.n_units)
     return simulation
 
 

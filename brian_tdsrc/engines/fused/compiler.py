@@ -48,6 +48,11 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., Non
     return numba.njit(signature, nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
+def unchecked(compiled: Any) -> Callable[..., None]:
+    """A `kernel` that takes its arguments' types on trust, which saves some microseconds."""
+    return compiled.get_overload(compiled.signatures[0])
+
+
 def load_kernel(key: str, write_source: Callable[[], str]) -> ModuleType:
     """The compiled module for `key`, from memory, from disk, or else from `write_source`."""
     if key not in _loaded:

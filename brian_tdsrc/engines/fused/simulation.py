@@ -3,7 +3,8 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Self
+from types import ModuleType
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from ...checks import MAX_VALUES, within_limit
 from ...progress import progress_bar
 from ...readout.weights import ReadoutWeights
 from ..simulation import Feedback, Run
+from .access import padded
+from .compiler import unchecked
 from .loop import Loop
 
 _WORK_IN_A_PIECE = 50_000_000  # arithmetic that takes some 50 ms, after which Ctrl-C is seen
 VALUES_IN_A_PIECE = 2_000_000  # of noise or of recorded spikes
 _NO_LIMITS = np.empty(0)
+NO_NOISE = np.empty((0, 0))
 
 
 class FusedSimulation(ABC):
@@ -31,13 +35,29 @@ class FusedSimulation(ABC):
         within_limit("delayed rates", memory * n_features, MAX_VALUES, "Use shorter delays.")
         self.input_delays = np.array(input_delays, dtype=np.int64)
         self.elapsed = 0
-        self._stepping: tuple[ReadoutWeights, Loop, Run] | None = None
+        self._stepping: tuple[ReadoutWeights, Loop, tuple[Any, ...], Any] | None = None
         self.noise = np.random.default_rng(noise_seed)
         self.state: dict[str, np.ndarray] = {
             "inputs": np.zeros((input_delays[-1] + 1, n_inputs // len(input_delays))),
             "window": np.zeros(n_inputs),
             "features": np.zeros((memory, n_features)),
         }
+
+    @abstractmethod
+    def kernel(self) -> ModuleType:
+        """The compiled module, with its function `advance`."""
+
+    @abstractmethod
+    def _arguments(self) -> tuple[Any, ...]:
+        """What `advance` takes between its rows and its noise, to record nothing of its own."""
+
+    @abstractmethod
+    def _noise(self, n_samples: int) -> FloatArray:
+        """The last argument of `advance`."""
+
+    @abstractmethod
+    def _check(self, n_samples: int) -> None:
+        """Refuse a state that has left the finite numbers, after this many samples in all."""
 
     @abstractmethod
     def _advance(self, loop: Loop, run: Run, record: Sequence[str]) -> None:
@@ -51,7 +71,7 @@ class FusedSimulation(ABC):
         record: Sequence[str] = (),
     ) -> Run:
         """See `Simulation.run`."""
-        loop = self._loop(inputs, readout, feedback, record)
+        loop, self._stepping = self._loop(inputs, readout, feedback, record), None
         n_inputs, n_rows = len(inputs), len(loop.outputs) - 1
         run = Run(loop.outputs[1 : n_inputs + 1], loop.outputs[n_inputs:n_rows])
         if "features" in record:
@@ -60,16 +80,23 @@ class FusedSimulation(ABC):
         self.elapsed += n_rows
         return run
 
-    def step(self, sample: FloatArray, readout: ReadoutWeights) -> Run:
-        """`run` one row and record its features, in arrays that the next step will reuse."""
+    def step(self, sample: FloatArray, readout: ReadoutWeights) -> FloatArray:
+        """`run` one 1-D sample with the least overhead. The next step overwrites the output."""
         if self._stepping is None or self._stepping[0] is not readout:
-            loop = self._loop(sample, readout, None, ["features"])
-            self._stepping = readout, loop, Run(loop.outputs[1:], loop.outputs[:0], loop.features)
-        _, loop, run = self._stepping
-        loop.inputs[:] = sample
-        self._advance(Loop(self.elapsed, *loop[1:]), run, ())
+            loop, arguments = self._loop(sample[None], readout, None, ()), self._arguments()
+            advance = self.kernel().advance
+            self._stepping = readout, loop, arguments, unchecked(advance)  # from the next step on
+        else:
+            _, loop, arguments, advance = self._stepping
+            loop.inputs[0] = sample
+        advance(Loop(self.elapsed, *loop[1:]), 0, 1, *arguments, self._noise(1))
+        self._check(self.elapsed + 1)
         self.elapsed += 1
-        return run
+        return loop.outputs[1]
+
+    def latest(self, name: str) -> FloatArray:
+        """The ``"inputs"`` or ``"features"`` as far back as any delay reaches, oldest first."""
+        return np.roll(self.state[name], -self.elapsed, axis=0)
 
     def _loop(
         self,
@@ -118,15 +145,15 @@ class FusedSimulation(ABC):
 
     def _draw_noise(self, n_rows: int, n_columns: int) -> FloatArray:
         """Standard normal numbers. Copies share a generator, which is slow to copy, until then."""
-        if not n_rows:
-            return np.empty((0, n_columns))
         self.noise = copy.deepcopy(self.noise)
-        return self.noise.standard_normal((n_rows, n_columns))
+        return padded(self.noise.standard_normal((n_rows, n_columns)))
+
+    def __getstate__(self) -> dict:
+        return vars(self) | {"_stepping": None}
 
     def __setstate__(self, attributes: dict) -> None:
         # Unpickled arrays may be read-only views of a file, as joblib makes them.
         self.__dict__ = {name: writable(value) for name, value in attributes.items()}
-        self._stepping = None
 
 
 def writable(value: object) -> object:

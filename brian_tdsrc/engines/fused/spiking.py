@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import brian2
 import jinja2
 import numpy as np
 
-from ...arrays import IntArray
+from ...arrays import FloatArray, IntArray
 from ...checks import MAX_VALUES, one_of, within_limit
+from ...readout.weights import ReadoutWeights
 from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET, NeuronModel
 from ..simulation import Run, check_not_blown_up
@@ -21,7 +22,7 @@ from .access import aligned, padded
 from .compiler import Count, Counts, Cube, Matrix, Real, Vector, load_kernel
 from .loop import Loop
 from .rate_filter import Filter
-from .simulation import FusedSimulation, pieces
+from .simulation import NO_NOISE, FusedSimulation, pieces
 from .spike_queue import Queue
 from .statements import translate
 from .synapses import lay_out
@@ -50,6 +51,11 @@ class Log(NamedTuple):
     n_spikes: Counts
 
 
+_NO_LOG = Log(
+    np.empty(0, int), np.empty((0, 0, 0)), np.empty(0, int), np.empty(0), np.zeros(1, int)
+)
+
+
 class SpikingSimulation(FusedSimulation):
     """Runs a `Circuit`, whatever its neuron model."""
 
@@ -64,6 +70,7 @@ class SpikingSimulation(FusedSimulation):
         starting_values = {"lastspike": _LONG_AGO, "not_refractory": 1.0}
         starting_values |= self.neuron.starting_values(self.n_neurons)
         kernel = self.kernel()
+        self.draws_a_sample = kernel.N_RANDOM * circuit.steps_per_sample
 
         values = np.zeros((len(kernel.VARIABLES), self.n_neurons))
         for row, name in enumerate(kernel.VARIABLES):
@@ -79,13 +86,36 @@ class SpikingSimulation(FusedSimulation):
         )
 
     def kernel(self) -> ModuleType:
-        """The compiled module, whose `VARIABLES` name the rows of ``state["cells"]``."""
+        """Its `VARIABLES` name the rows of ``state["cells"]``."""
         source = partial(_kernel_source, self.neuron, self.n_neurons, self.counting)
         return load_kernel(self.key, source)
 
+    def step(self, sample: FloatArray, readout: ReadoutWeights) -> FloatArray:
+        """A sample that blows the cells up leaves them as they were."""
+        before = self.copy()
+        try:
+            return super().step(sample, readout)
+        except BaseException:
+            vars(self).update(vars(before))
+            raise
+
+    def _arguments(self, log: Log = _NO_LOG) -> tuple[Any, ...]:
+        state = self.state
+        state |= {name: aligned(state[name]) for name in ("cells", "inbox")}
+        network = self.cells, self.bundles, self.table, self.filter
+        queue = Queue.empty(self.n_neurons)
+        return *network, queue, log, state["cells"], state["inbox"], state["filter"]
+
+    def _noise(self, n_samples: int) -> FloatArray:
+        if not self.draws_a_sample:
+            return NO_NOISE
+        return self._draw_noise(n_samples * self.draws_a_sample, self.n_neurons)
+
+    def _check(self, n_samples: int) -> None:
+        check_not_blown_up(self.state["cells"][:, : self.n_neurons], self.cells.dt, n_samples)
+
     def _advance(self, loop: Loop, run: Run, record: Sequence[str]) -> None:
-        kernel, state, n_neurons = self.kernel(), self.state, self.n_neurons
-        cells, steps = self.cells, self.cells.steps
+        kernel, n_neurons, steps = self.kernel(), self.n_neurons, self.cells.steps
         names = [name for name in record if name not in ("features", "spikes")]
         rows = [kernel.VARIABLES.index(one_of("record", n, kernel.VARIABLES)) for n in names]
         shape = (len(rows), (len(loop.outputs) - 1) * steps, n_neurons)
@@ -93,20 +123,16 @@ class SpikingSimulation(FusedSimulation):
         log_rows, values = np.array(rows, dtype=np.int64), np.empty(shape)
         run.variables = dict(zip(names, values, strict=True))
 
-        state |= {name: aligned(state[name]) for name in ("cells", "inbox")}
-        network = cells, self.bundles, self.table, self.filter, Queue.empty(n_neurons)
         most_spikes = steps * n_neurons if "spikes" in record else 0
-        work = steps * (n_neurons + len(self.bundles.targets) // 16) + cells.input_weights.size
+        work = steps * (n_neurons + len(self.bundles.targets) // 16) + self.cells.input_weights.size
         indices, times = [], []
-        for start, stop in pieces(loop, work, most_spikes + steps * n_neurons * kernel.N_RANDOM):
+        for start, stop in pieces(loop, work, most_spikes + self.draws_a_sample * n_neurons):
             room = (stop - start) * most_spikes
             log = Log(log_rows, values, np.empty(room, int), np.empty(room), np.zeros(1, int))
-            noise = self._draw_noise((stop - start) * steps * kernel.N_RANDOM, n_neurons)
-            arrays = state["cells"], state["inbox"], state["filter"], padded(noise)
-            kernel.advance(loop, start, stop, *network, log, *arrays)
+            kernel.advance(loop, start, stop, *self._arguments(log), self._noise(stop - start))
             indices.append(log.spike_cells[: log.n_spikes[0]].copy())
             times.append(log.spike_times[: log.n_spikes[0]].copy())
-            check_not_blown_up(state["cells"][:, :n_neurons], cells.dt, self.elapsed + stop)
+            self._check(self.elapsed + stop)
         if "spikes" in record:
             run.spike_indices, run.spike_times = np.concatenate(indices), np.concatenate(times)
 
