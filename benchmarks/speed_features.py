@@ -9,8 +9,8 @@ import brian2 as b2
 import numpy as np
 import plain_brian
 from brian2 import ms
-from speed_spiking import arrays_of, build, lorenz, peer_loop_time, workload
-from timing import in_turn, print_header, readable, seconds
+from speed_spiking import arrays_of, build, lorenz, workload
+from timing import in_turn, print_header, readable, seconds, timer
 
 import brian_tdsrc as tdsrc
 from brian_tdsrc import analysis, datasets
@@ -21,7 +21,7 @@ from brian_tdsrc import Forecaster, SpikingReservoir, datasets
 series = np.resize(datasets.lorenz(5000), (1_000_000, 3))
 Forecaster(SpikingReservoir.paper(80), random_state=0).fit(series)
 # getrusage would report the peak of the parent process.
-print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024)
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 // 10**6)
 """
 
 
@@ -56,7 +56,7 @@ def jobs(folder: Path, size: int) -> dict:
 
 
 def rate_filter_overhead(folder: Path, n_neurons: int) -> str:
-    series, times = lorenz()[: 400_000 // n_neurons], []
+    series, programs = lorenz()[: 400_000 // n_neurons], []
 
     def make(filtered: bool) -> tuple:
         network, _ = plain_brian.open_loop(arrays_of(workload(n_neurons), series))
@@ -65,17 +65,24 @@ def rate_filter_overhead(folder: Path, n_neurons: int) -> str:
         return (network,)
 
     for filtered in (False, True):
-        build(folder / "open", partial(make, filtered), len(series))
-        times.append(np.median(in_turn(peer_loop_time)))
+        project = folder / f"filtered_{filtered}"
+        build(project, partial(make, filtered), len(series))
+        programs.append(
+            partial(subprocess.run, "./main", cwd=project, check=True, capture_output=True)
+        )
     b2.set_device("runtime")
-    return f"{times[1] / times[0] - 1:+.0%}"
+    plain, filtered = in_turn(*map(timer, programs), repeats=9)
+    return f"{np.median(filtered / plain) - 1:+.0%}"
 
 
 def interfaces(folder: Path) -> None:
     print_header("Interface", "Usual size", "Ten times that")
     for job in jobs(folder, 1).values():
         job()  # imports and compilations
-    usual, large = ({name: seconds(job) for name, job in jobs(folder, k).items()} for k in (1, 10))
+    usual, large = (
+        {name: np.median(in_turn(timer(job), repeats=3)) for name, job in jobs(folder, k).items()}
+        for k in (1, 10)
+    )
     for name in usual:
         print(f"| {name} | {readable(usual[name])} | {readable(large[name])} |")
     overheads = " | ".join(rate_filter_overhead(folder, n) for n in (400, 4000))

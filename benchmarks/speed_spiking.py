@@ -102,7 +102,7 @@ def engines(folder: Path) -> dict:
         if n_neurons < 50_000:
             four = workload(n_neurons, filter_stages=4, filter_tau=11 * ms)
             open_loop(folder, "four filter stages", four)
-    slow = workload(4000, bias=30 * pA, bias_spread=50 * pA, input_scale=30 * pA)
+    slow = workload(4000, bias=49 * pA, bias_spread=50 * pA, input_scale=30 * pA)
     open_loop(folder, "weakly driven", slow)
     open_loop(folder, "LIF", workload(4000, neuron=NeuronModel.lif()), "lif")
     open_loop(folder, "AdEx", workload(4000, neuron=NeuronModel.adex()), "adex")

@@ -33,7 +33,8 @@ def entry(name: str, thing, level: int) -> str:
     call = name + str(inspect.Signature(parameters)).replace("Ellipsis", "...")
     summary, *sections = re.split(r"\n\n(?=\w[\w ]*\n---)", inspect.getdoc(thing) or "", maxsplit=1)
     details = [f"```text\n{text}\n```" for text in sections]
-    return "\n\n".join([f"{'#' * level} {name}", f"`{call}`", summary, *details])
+    usage = [] if thing in (Stream, Recording) else [f"`{call}`"]  # users never construct these
+    return "\n\n".join([f"{'#' * level} {name}", *usage, summary, *details])
 
 
 def entries(name: str, thing, level: int = 2) -> list[str]:

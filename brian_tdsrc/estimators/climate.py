@@ -30,12 +30,12 @@ def climate_error(
     start: Simulation, readout: ReadoutWeights, trials: list[FloatArray], margin: float
 ) -> float:
     """From 0, if a long forecast from `start` looks like the scaled `trials`, to 1."""
-    data, bounds = np.concatenate(trials), feedback_limits(trials)
-    feedback = feedback_limits(trials, _SAMPLES, margin)
-    forecast = start.copy().run(data[:0], readout, feedback).forecast
+    bounds, feedback = feedback_limits(trials), feedback_limits(trials, _SAMPLES, margin)
+    forecast = start.copy().run(trials[0][:0], readout, feedback).forecast
     if not ((bounds.low <= forecast) & (forecast <= bounds.high)).all():
         return 1.0
-    spreads = (forecast[_SAMPLES // 2 :].std(axis=0) + 1e-6) / (data.std(axis=0) + 1e-6)
+    usual = [np.concatenate(parts).std() for parts in zip(*(t.T for t in trials), strict=True)]
+    spreads = (forecast[_SAMPLES // 2 :].std(axis=0) + 1e-6) / np.add(usual, 1e-6)
     return float(np.clip(np.abs(np.log(spreads)).max() - _TOLERANCE, 0, 1))
 
 

@@ -110,6 +110,7 @@ class Forecaster(ReservoirModel, OneStepModel):
             simulation.run(task.inputs[-1])
         if isinstance(self.alpha, str):
             _steady(fitted, simulation, task)
+        described["history_"] = described["history_"].copy()  # only now, past the peak of memory
         self.__dict__.update(described | fitted, simulation_=simulation)
         return self
 
@@ -153,7 +154,7 @@ class Forecaster(ReservoirModel, OneStepModel):
         described = {
             "scaler_": scaler,
             "input_labels_": labels,
-            "history_": trials[-1].copy(),
+            "history_": trials[-1],
             "history_index_": index_of(series[-1] if is_trials(series) else series),
             "extremes_": extremes(scaled),
             "difference_": bool(self.difference),

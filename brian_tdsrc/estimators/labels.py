@@ -110,7 +110,7 @@ def _continued(index: pd.Index, n_steps: int) -> pd.Index | None:
         days = _continued(_as_times(index), n_steps)
         return None if days is None else pd.Index(days.date, name=index.name)
     if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
-        frequency = index.freq or (pd.infer_freq(index) if len(index) > 2 else None)
+        frequency = index.freq or type(index)(index, freq="infer").freq
         if frequency is None:
             return None
         make = pd.date_range if isinstance(index, pd.DatetimeIndex) else pd.timedelta_range

@@ -18,7 +18,7 @@ class OutOfRangeWarning(UserWarning):
 
 def extremes(trials: Sequence[FloatArray]) -> FloatArray:
     """Two rows: each channel's lowest value, and its highest."""
-    values = np.concatenate(trials)
+    values = trials[0] if len(trials) == 1 else np.concatenate(trials)
     return np.array([values.min(axis=0), values.max(axis=0)])
 
 

@@ -27,7 +27,9 @@ class Scaler:
         return cls(origin + values.mean(axis=0) * reach, np.where(spread > 0, spread, 1.0))
 
     def transform(self, values: FloatArray) -> FloatArray:
-        return (values - self.mean_) / self.scale_
+        scaled = values - self.mean_
+        scaled /= self.scale_
+        return scaled
 
     def inverse_transform(self, values: FloatArray) -> FloatArray:
         return values * self.scale_ + self.mean_

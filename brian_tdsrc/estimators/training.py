@@ -49,7 +49,7 @@ class Task:
         if not noise:
             return self.inputs
         rng = np.random.default_rng(self.noise_seed)
-        return [trial + noise * rng.standard_normal(trial.shape) for trial in self.inputs]
+        return [rng.normal(trial, noise) for trial in self.inputs]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +65,15 @@ class Block:
 def feature_blocks(
     reservoir: Reservoir, settings: Settings, trials: Sequence[FloatArray]
 ) -> Iterator[Block]:
-    """The features of all trials, in order. Short trials run side by side."""
+    """The features of all trials, in order. Short ones run side by side, and long ones in parts."""
     memory = int(settings.readout_delays[-1]) + 1
     simulations = reservoir.start_trials(len(trials), settings.input_delays, memory)
     n_rows = max(_FEATURES_AT_ONCE // reservoir.n_outputs, 1000)
 
     def next_block(trial: int, start: int, simulation: Simulation) -> Block:
         # Brian's devices cannot resume a run, so they take a trial whole.
-        stop = start + n_rows if isinstance(simulation, FusedSimulation) else None
+        whole = len(trials[trial]) <= n_rows or not isinstance(simulation, FusedSimulation)
+        stop = None if whole else start + n_rows // 8
         features = simulation.run(trials[trial][start:stop], record=["features"]).features
         assert features is not None
         return Block(trial, start, features, simulation)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
+from weakref import WeakMethod
 
 import numpy as np
 
@@ -74,8 +75,8 @@ class Validation:
             )
         self.cuts = [len(y) - n for y, n in zip(self.task.targets, held_out, strict=True)]
         self.horizon = min(horizon, int(held_out.max()) // 2)
-        self._clean_pass = _computed_once(self._run_clean)
-        self._noisy_features = _computed_once(self._run_noisy)
+        self._clean_pass = _computed_once(WeakMethod(self._run_clean))
+        self._noisy_features = _computed_once(WeakMethod(self._run_noisy))
 
     def best(
         self, settings: Settings, alphas: Sequence[float], to_beat: float, climate: bool
@@ -155,13 +156,17 @@ class Validation:
             stops = [row for at, row in origins if at == k]
             if not isinstance(simulation, FusedSimulation):
                 stops = []  # each closed loop would replay the whole series
-            parts = []
+            features.append(np.empty((len(trial), reservoir.n_outputs)))
             for start, stop in zip([0, *stops], [*stops, None], strict=True):
-                parts.append(simulation.run(trial[start:stop], record=["features"]).features)
+                features[k][start:stop] = simulation.run(
+                    trial[start:stop], record=["features"]
+                ).features
                 if stop is not None:
                     starts.append((simulation.copy(), trial[stop : stop + self.horizon]))
-            features.append(np.concatenate(parts))  # type: ignore[arg-type]
-        check_activity(reservoir, np.concatenate(features).mean(axis=0))
+        check_activity(
+            reservoir,
+            np.sum([rows.sum(axis=0) for rows in features], axis=0) / sum(map(len, inputs)),
+        )
         return _CleanPass(reservoir, features, starts)
 
     def _run_noisy(self, window: int, window_step: int, noise: float) -> list[FloatArray]:
@@ -197,9 +202,13 @@ def _latest(task: Task, n_samples: int) -> Task:
     return replace(task, inputs=inputs[::-1], targets=targets[::-1])
 
 
-def _computed_once(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Remember the last few results. A thread waits for one that another is computing."""
-    cached, locks = lru_cache(maxsize=6)(function), {}  # type: ignore[var-annotated]
+def _computed_once(method: WeakMethod[Any]) -> Callable[..., Any]:
+    """Remember the last few results. A thread waits for one that another is computing.
+
+    A strong reference to the method would keep them in memory after its object is done with.
+    """
+    cached = lru_cache(maxsize=6)(lambda *key: method()(*key))  # type: ignore[misc]
+    locks: dict[Any, threading.Lock] = {}
 
     def remembered(*key: Any) -> Any:
         with locks.setdefault(key, threading.Lock()):

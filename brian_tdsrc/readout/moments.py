@@ -182,7 +182,7 @@ class Moments:
 
     def _block_rows(self) -> int:
         rows = BLOCK_VALUES // (len(self.powers) * self.n_features)
-        return max(min(rows, 16_384), 4096, int(self.delays[-1]))
+        return max(min(rows, 8 * self.n_columns), 4096, int(self.delays[-1]))
 
     def _queue(self, features: FloatArray, undelayed: FloatArray) -> None:
         self._waiting.append(features)

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from brian2 import Hz, Quantity, SpikeMonitor, second
-from scipy.signal import lfilter
 
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_NEURONS, MAX_VALUES, whole_number, within_limit
@@ -73,6 +72,8 @@ def filter_spikes(
     >>> (rates[:, 0] / Hz).round(1).tolist()
     [0.0, 60.7, 36.8]
     """
+    from scipy.signal import lfilter  # slow to import, and needed nowhere else
+
     time_constant, interval = seconds("tau", tau), seconds("dt", dt)
     stages = whole_number("stages", stages, high=MAX_STAGES)
     indices, spike_times, size, end = _read_spikes(spikes, times)

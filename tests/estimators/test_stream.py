@@ -101,10 +101,12 @@ def test_a_stream_is_its_own():
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_refused_sample_changes_nothing(bad):
     model = Forecaster(SpikingReservoir.paper(9), **PLAIN).fit(SERIES)
-    stream = model.stream(SERIES[:50])
+    stream = model.stream(SERIES[:49])
+    stream.step(SERIES[49])
     with pytest.raises((ValueError, FloatingPointError)):
         stream.step(bad)
-    assert_allclose(stream.step(SERIES[50:]), model.predict(SERIES)[50:])
+    predictions = np.vstack([stream.step(SERIES[50]), stream.step(SERIES[51:])])
+    assert_allclose(predictions, model.predict(SERIES)[50:])
 
 
 def test_calls_out_of_order_are_explained(model):

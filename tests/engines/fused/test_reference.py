@@ -82,6 +82,22 @@ def test_weights_of_any_size():
     assert_allclose(reservoir.transform(INPUTS), [cells.feed(x) for x in INPUTS], atol=1e-8)
 
 
+@pytest.mark.parametrize("cell", MAKERS)
+@pytest.mark.parametrize(
+    ("connectivity", "inhibition", "tabled"),
+    [(1.0, 4, True), (1.0, 31, True), (0.3, 2.5, True), (0.3, 3.777, False), (0.01, 4, False)],
+)
+def test_tables_and_lists_deliver_alike_in_a_volley(cell, connectivity, inhibition, tabled):
+    """All cells fire in the same step, and their sum is far more than a byte holds."""
+    options = OPTIONS | {"connectivity": connectivity, "inhibition": inhibition}
+    options |= {"input_scale": 1 * pA, "bias_spread": 1 * pA, "coupling": 0.5 * nS}
+    reservoir = MAKERS[cell](300, **options).fit(INPUTS)
+    assert bool(reservoir.start().table.safe_rows) == tabled
+    cells, rates = Cells(reservoir, cell == "interpolated"), reservoir.transform(INPUTS[:4])
+    assert_allclose(rates, [cells.feed(x) for x in INPUTS[:4]], rtol=1e-8, atol=1e-8)
+    assert np.bincount((np.array(cells.times) / 0.5).astype(int)).max() > 200
+
+
 @pytest.mark.parametrize("sizes", [[3, 3, 3, 3], [3, 2.1, 1.7, -4]], ids=["counted", "summed"])
 def test_more_than_65536_neurons(sizes):
     n, ends = 70_000, np.array([5, 65_535, 65_536, 69_999])
@@ -110,8 +126,33 @@ def test_esn_in_open_and_closed_loop(compression):
     assert_allclose(np.vstack([run.outputs, run.forecast[1:]]), outputs[:-1], rtol=0, atol=1e-12)
 
 
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(n_units=st.integers(1, 40), density=st.floats(0, 1))
+def test_an_esn_with_uneven_wiring(n_units, density):
+    esn = ESN(n_units, random_state=0).fit(INPUTS)
+    esn.weights_ = sparse.random_array((n_units, n_units), density=density, random_state=0)
+    units = Units(esn)
+    assert_allclose(esn.transform(INPUTS), [units.feed(x) for x in INPUTS], atol=1e-13)
+
+
+def test_a_reset_sees_its_own_cell_among_many():
+    lif = NeuronModel.lif()
+    neuron = replace(lif, reset="v = v_r + (i % 7)*mV + s/nS*mV; s *= 0.5")
+    fused, runtime = (
+        SpikingReservoir(75, neuron=neuron, engine=engine, **OPTIONS)
+        .fit(INPUTS)
+        .simulate(INPUTS[:4], ["v", "s"])
+        for engine in ("fused", "runtime")
+    )
+    assert len(set(fused.spike_indices)) > 60
+    assert_array_equal(fused.spike_indices, runtime.spike_indices)
+    assert_allclose(fused.variables["v"], runtime.variables["v"], rtol=1e-9)
+
+
 def with_current(term):
     lif = NeuronModel.lif()
+    if " not " in term:  # Brian's NumPy code cannot negate inside a refractory equation
+        lif = replace(lif, equations=lif.equations.replace("(unless refractory)", ""))
     return replace(lif, equations=lif.equations.replace("+ I_in", f"+ I_in + ({term})*pA"))
 
 
@@ -121,8 +162,10 @@ def with_current(term):
         "90*sin(t/ms) + 20*(i % 3) + 50*i/N + 40*int(v > v_r)*int(t >= 9*ms) + exprel(v/v_r)"
         " + 9*((v/mV) // 2 % 4) + clip(v/mV, -65, -55) + 30*tanh(s/nS) + 9*sign(v + 60*mV)",
         "i - N",
+        "80*int(i > 1 and not (v > -60*mV or i == 4)) + 9*int(i != 2) + (v/v_r)**3 - 2**i"
+        " + 50/(v/v_r)**2 + abs(v/mV)**0.7 + sqrt(i) + floor(v/mV) - ceil(-i/2) + int(v/mV)",
     ],
-    ids=["functions", "negative indices"],
+    ids=["functions", "negative indices", "logic and powers"],
 )
 def test_own_equations_mean_what_they_mean_to_brian(term):
     fused, runtime = (
