@@ -21,6 +21,7 @@ from brian_tdsrc.readout.moments import Moments
 from brian_tdsrc.readout.ridge import solve
 
 STEPS, ALPHA = 200, 1e-4
+REPEATS = 15  # these runs are short, and a shared machine has slow spells
 SIZES = {80: (0.1, 4000), 400: (0.1, 1000), 4000: (0.025, 60), 50_000: (0.002, 4)}
 READOUTS = {"n_lags": [1, 2, 3, 4, 5], "alpha": [1e-7, 1e-6, 1e-5, 1e-4, 1e-3]}
 
@@ -87,7 +88,7 @@ def open_loop(folder: Path, label: str, reservoir: SpikingReservoir, cell="izhik
     assert np.abs(rates[:3] - theirs[:3]).mean() < (1e-6 if stages == 1 else 0.03) * rates.mean()
     assert abs(rates[:-1].mean() / theirs.mean() - 1) < 0.03
     ours = timer(lambda: at_rest.copy().run(series, record=["features"]))
-    times = in_turn(ours, peer_loop_time) / (len(series) * STEPS)
+    times = in_turn(ours, peer_loop_time, repeats=REPEATS) / (len(series) * STEPS)
     print_row(f"One step, {n_neurons:,} neurons, {label}, {rates.mean():.0f} Hz", *times)
     return np.median(times, axis=1)
 
@@ -116,7 +117,7 @@ def standalone_engine() -> None:
     at_rest = reservoir.start()
     ours = timer(lambda: at_rest.copy().run(series, record=["features"]))
     ours()
-    times = in_turn(ours, timer(peer_loop_time))
+    times = in_turn(ours, timer(peer_loop_time), repeats=REPEATS)
     print_row("Our `cpp_standalone` engine, 400 neurons, 1,000 samples", *times)
 
 
@@ -139,7 +140,7 @@ def closed_loop(folder: Path) -> None:
     fed = build(folder / "closed", make, N_STEPS)[0]["fed"].x.T
     np.testing.assert_allclose(ours()[:5], fed[:5], atol=1e-6)
     work = "A closed loop of 1,000 samples, 80 x 5"
-    print_row(f"{work}, against C++", *in_turn(timer(ours), peer_loop_time))
+    print_row(f"{work}, against C++", *in_turn(timer(ours), peer_loop_time, repeats=REPEATS))
 
     b2.set_device("runtime")
     b2.prefs.codegen.target = "cython"

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -85,8 +85,9 @@ class Stream:
         if differenced:
             changes = differences(raw, None if self.latest is None else self.latest[-1])
         if single and isinstance(self.simulation, FusedSimulation):
-            low = high = model.scaler_.transform(changes[0])  # one axis is quicker than two
-            outputs, self.tapes = self.simulation.step(low, self.weights), None
+            sample = model.scaler_.transform(changes[0])  # one axis is quicker than two
+            outputs, low, high = self.simulation.step(sample, self.weights), sample, sample
+            self.tapes = None
         else:
             inputs = model.scaler_.transform(changes)
             outputs, low, high = self._feed_block(inputs), inputs.min(axis=0), inputs.max(axis=0)
@@ -163,6 +164,11 @@ class Stream:
             return self.tapes
         assert isinstance(self.simulation, FusedSimulation)
         return self.simulation.latest("inputs"), self.simulation.latest("features")
+
+    def __copy__(self) -> "Stream":
+        """Single steps and updates work in place, so even a shallow copy needs its own state."""
+        online = self.online and self.online.copy()
+        return replace(self, simulation=self.simulation.copy(), online=online)
 
     @property
     def _loops(self) -> bool:

@@ -33,7 +33,7 @@ def stacked_moments(
 
 def add_outer(symmetric: FloatArray, vector: FloatArray, weight: float) -> FloatArray:
     """Add ``weight * outer(vector, vector)`` in place, with no temporary matrix."""
-    with one_blas_thread():
+    with one_blas_thread:
         return dger(weight, vector, vector, a=symmetric.T, overwrite_a=True).T
 
 

@@ -1,6 +1,7 @@
 """Centred ridge regression from moments, for one strength or many."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 from scipy.linalg import eigh, eigvalsh_tridiagonal, lapack
@@ -41,7 +42,7 @@ def solve(
         gram = gram * scales
         gram *= scales.T
         cross = moments.scatter[varies, n:] * scales
-        with one_blas_thread(len(gram) < _WORTH_THREADS):
+        with one_blas_thread if len(gram) < _WORTH_THREADS else nullcontext():
             matrices[:, varies] = _solve_shifted(gram, cross, penalties) * scales
     return [moments.weights(matrix) for matrix in matrices]
 

@@ -42,6 +42,6 @@ def _of_connected(matrix: sparse.sparray) -> float:
 
     power = LinearOperator(matrix.shape, apply_power, dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(size)
-    with one_blas_thread():
+    with one_blas_thread:
         values = eigs(power, k=2, ncv=30, v0=start, tol=1e-11, return_eigenvectors=False)
     return float(typical * np.abs(values).max() ** (1 / _POWER))

@@ -1,3 +1,4 @@
+import copy
 import pickle
 from itertools import pairwise
 
@@ -95,6 +96,21 @@ def test_a_stream_is_its_own():
     model.set_params(difference=False).fit(SERIES[:, 0])
     assert_allclose(pickle.loads(pickle.dumps(stream)).step(SERIES[50:]), expected)
     assert_allclose(stream.step(SERIES[50:]), expected)
+
+
+def test_a_shallow_copy_goes_its_own_way(model):
+    stream = model.stream(SERIES[:50])
+    stream.step(SERIES[50])
+    twin = copy.copy(stream)
+    assert_allclose(twin.step(SERIES[51]), stream.step(SERIES[51]), rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_an_esn_recovers_from_a_sample_that_saturates_it():
+    model = Forecaster(ESN(13), **PLAIN).fit(SERIES)
+    stream = model.stream()
+    stream.step([1.7e308, 0])
+    assert_allclose(stream.step(SERIES)[-1], model.predict(SERIES)[-1])
 
 
 @pytest.mark.parametrize("bad", [[np.nan, 1], [1, 2, 3], [1.7e308, 0], [SERIES, SERIES]])

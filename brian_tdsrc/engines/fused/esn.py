@@ -88,7 +88,8 @@ class ESNSimulation(FusedSimulation):
         return self.noise_std * self._draw_noise(n_samples, self.n_units)
 
     def _check(self, n_samples: int) -> None:
-        if math.isnan(self.state["units"].dot(self.state["units"])):
+        state = self.state["units"][: self.n_units]
+        if math.isnan(state.dot(state)):
             raise FloatingPointError("The ESN's state overflowed. Use a weaker input.")
 
     def _advance(self, loop: Loop, run: Run, record: Sequence[str]) -> None:

@@ -1,4 +1,7 @@
-"""The functions that Brian's equations may call, on lanes and on plain numbers."""
+"""The functions that Brian's equations may call, on lanes and on plain numbers.
+
+What is annotated as a float may be lanes too, except where a spelling says ``lanewise``.
+"""
 
 import math
 

@@ -87,7 +87,7 @@ def _holds(builder: Any, condition: Any) -> Any:
 
 
 def _define(function: Any, n_operands: int, instructions: Callable[..., Any], plain: bool) -> Any:
-    """Have a call of `function` on lanes, or on `plain` numbers too, emit `instructions`."""
+    """Teach Numba `function` on lanes, or on `plain` numbers too: its type, and then its code."""
 
     class Typing(AbstractTemplate):
         key = function
@@ -108,7 +108,7 @@ def _define(function: Any, n_operands: int, instructions: Callable[..., Any], pl
 
 
 def _compiled(instructions: Callable[..., Any]) -> Any:
-    """A function for compiled code only, from one that emits its instructions."""
+    """Turn ``instructions(builder, a, b)`` into a function that compiled code calls on (a, b)."""
     return _define(instructions, instructions.__code__.co_argcount - 1, instructions, plain=True)
 
 

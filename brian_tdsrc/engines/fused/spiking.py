@@ -168,7 +168,7 @@ def _kernel_source(neuron: NeuronModel, n_neurons: int, counting: bool) -> str:
         threshold=program.threshold,
         reset=program.reset,
         synaptic=synaptic,
-        reset_slot="now" if resets_see_synapses else None,
+        resets_see_synapses=resets_see_synapses,
         offset=SPIKE_OFFSET if SPIKE_OFFSET in program.variables else None,
         counting=counting,
     )

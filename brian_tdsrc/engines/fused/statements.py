@@ -24,7 +24,7 @@ _KERNEL_NAMES = {
     "i": "index",
     "N": "float64(n_cells)",
 }
-_LOADS = {"b": "{} != 0", "i": "lanes.trunc({})", "f": "{}"}
+_ROUNDINGS = {"b": "{} != 0", "i": "lanes.trunc({})", "f": "{}"}
 _MOST_FACTORS = 8  # of a whole power that is multiplied out
 
 
@@ -51,7 +51,9 @@ class Block:
 class Program:
     """What a kernel needs to know of a neuron model."""
 
-    variables: dict[str, str]  # the per-neuron arrays, each with the way to load it from a float
+    variables: dict[
+        str, str
+    ]  # the per-neuron arrays, each with the way to round a float to its type
     constants: list[str]
     n_random: int  # numbers drawn for each cell in a step
     update: Block
@@ -103,7 +105,7 @@ class _Translator:
         if neuron.refractory is not False:
             stored |= {"lastspike", "not_refractory"}
         self.variables = {
-            name: _LOADS[np.dtype(group.variables[name].dtype).kind] for name in sorted(stored)
+            name: _ROUNDINGS[np.dtype(group.variables[name].dtype).kind] for name in sorted(stored)
         }
         self.constants = sorted(n for n, v in group.namespace.items() if not callable(v))
 

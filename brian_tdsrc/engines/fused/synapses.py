@@ -72,7 +72,7 @@ def lay_out(circuit: Circuit) -> tuple[Bundles, Table, np.ndarray]:
         quantum=(quantum if countable else 1.0) * _NANO,
     )
     table = NO_TABLE
-    if countable and inbox_size == slot_size:
+    if countable and inbox_size == slot_size and matrix.has_canonical_format:  # no repeats
         table = Table.of(keys // inbox_size, places, np.rint(weights / quantum), n_neurons)
     inbox = np.zeros(inbox_size, np.int32 if countable else np.float64)
     return bundles, table, inbox.reshape(-1, row_size)

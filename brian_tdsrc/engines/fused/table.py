@@ -14,7 +14,7 @@ from .access import Items, aligned
 from .compiler import Count, Indices, inlined
 
 TILE = 64  # targets whose sums stay in registers
-_ROWS_AT_ONCE = 4
+_ROWS_AT_ONCE = 4  # past the last spike, these are the spare cell's
 _BYTES_A_SYNAPSE = 32  # sparser wiring is quicker as lists of targets
 
 
@@ -22,7 +22,7 @@ class Table(NamedTuple):
     """Weights as ``[tile, source, target in the tile]``. The spare cell's row is zero."""
 
     quanta: Annotated[NDArray[np.int8], types.int8[:, :, ::1]]
-    safe_rows: Count  # that can be summed in a byte
+    safe_rows: Count  # that can be summed in a byte; no table has weights above 31 quanta
 
     @classmethod
     def of(cls, sources: IntArray, targets: IntArray, quanta: FloatArray, n_cells: int) -> "Table":

@@ -149,6 +149,22 @@ def test_a_reset_sees_its_own_cell_among_many():
     assert_allclose(fused.variables["v"], runtime.variables["v"], rtol=1e-9)
 
 
+def test_repeated_synapses_add_up():
+    reservoir = SpikingReservoir.paper(4, **OPTIONS).fit(INPUTS)
+    targets, starts = np.tile([0, 0, 1, 2], 4), np.arange(5) * 4
+    reservoir.weights_ = sparse.csr_array((np.ones(16), targets, starts), (4, 4))
+    repeated = reservoir.transform(INPUTS)
+    reservoir.weights_.sum_duplicates()
+    assert_allclose(repeated, reservoir.transform(INPUTS), atol=1e-8)
+
+
+def test_an_integer_variable_holds_whole_numbers():
+    lif = NeuronModel.lif()
+    neuron = replace(lif, equations=f"{lif.equations}\nn : integer", reset="v = v_r; n = n + 2.7")
+    recording = SpikingReservoir(1, neuron=neuron, **OPTIONS).fit(INPUTS).simulate(INPUTS, "n")
+    assert np.unique(recording.variables["n"])[:3].tolist() == [0, 2, 4]
+
+
 def with_current(term):
     lif = NeuronModel.lif()
     if " not " in term:  # Brian's NumPy code cannot negate inside a refractory equation
