@@ -96,6 +96,7 @@ def draw_comparison(
     ax.axhline(1, color=style.GREY, lw=0.8)
     drawing.curves(ax, by_horizon, "horizon", "nrmse", "model")
     ax.set(xscale="log", xlabel="Horizon (steps)", ylabel="NRMSE up to the horizon")
+    drawing.legend_on_top(ax)
     drawing.title(ax, "B  Error (the constant mean scores 1)")
 
     drawing.dots(panels["V"], table, "model", "valid_steps", labels)

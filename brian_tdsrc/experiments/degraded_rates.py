@@ -42,6 +42,7 @@ def run(study: Study) -> Result:
                 ax.axhline(level, lw=0.8, label=f"{name}, exact", **drawing.line_look(name))
             drawing.curves(ax, table, x, "valid_steps", "model")
             ax.set(xlabel=label, xscale=scale, ylabel=chaos.VALID_TIME, ylim=(0, None))
+            drawing.legend_on_top(ax)
             drawing.title(ax, f"{key}  {system.name}")
     table = pd.concat(tables)
     summary = summarised(table.dropna(subset="bits"), ["system", "model", "bits"], ["valid_steps"])

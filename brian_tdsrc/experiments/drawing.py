@@ -39,6 +39,13 @@ def title(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="left", fontsize="medium")
 
 
+def legend_on_top(ax: Axes, ncols: int = 2) -> None:
+    """Make room for the legend above all that is drawn, on a linear axis."""
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.22 * (high - low))
+    ax.legend(loc="upper center", ncols=ncols, fontsize="small", frameon=False, columnspacing=0.8)
+
+
 def sized(arm: Arm) -> str:
     """A tuned arm's name with its neurons, and its lags if it has several."""
     n_neurons, n_lags = arm.model.reservoir.n_neurons, arm.settings.n_lags
@@ -75,6 +82,7 @@ def dots(ax: Axes, table: pd.DataFrame, by: str, x: str, labels: Mapping[str, st
     names = [labels.get(name, name) for name, _ in groups]
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.locator_params("x", nbins=5)  # long numbers would run into each other
 
 
 def _look(name: str) -> tuple[str, str, str]:

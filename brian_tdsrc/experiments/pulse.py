@@ -111,8 +111,8 @@ def _draw_traces(ax: Axes, arms: dict[str, Arm], noise: float, engine: str) -> N
         responses = Responses(arms[name], noise, 0, engine)
         ax.plot(responses.response(), label=name, **drawing.line_look(name))
     ax.plot(responses.target[TEST], label="Target", **drawing.TRUTH)
-    ax.set(xlabel="Time since the pulse ended (ms)", ylabel="Output", ylim=(-1.1, 1.3))
-    ax.legend(frameon=False, fontsize="small", ncols=3, loc="upper center", columnspacing=0.8)
+    ax.set(xlabel="Time since the pulse ended (ms)", ylabel="Output", ylim=(-1.3, 1.3))
+    drawing.legend_on_top(ax, ncols=3)
 
 
 def _draw_heat_map(ax: Axes, table: pd.DataFrame) -> None:
