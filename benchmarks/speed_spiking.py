@@ -23,6 +23,11 @@ from brian_tdsrc.readout.ridge import solve
 STEPS, ALPHA = 200, 1e-4
 REPEATS = 15  # these runs are short, and a shared machine has slow spells
 SIZES = {80: (0.1, 4000), 400: (0.1, 1000), 4000: (0.025, 60), 50_000: (0.002, 4)}
+STATES = {  # each with its size and seed
+    "first ever": (80, 0),
+    "after a change of size and seed": (90, 1),
+    "with nothing changed": (90, 1),
+}
 READOUTS = {"n_lags": [1, 2, 3, 4, 5], "alpha": [1e-7, 1e-6, 1e-5, 1e-4, 1e-3]}
 
 OUR_SCRIPT = f"""
@@ -157,20 +162,24 @@ def closed_loop(folder: Path) -> None:
 
 def new_process(folder: Path) -> None:
     """From the start of Python to a forecast, with the compilations that each side needs."""
+    times = np.stack([from_nothing(folder / f"process{k}") for k in range(3)], axis=-1)
+    for state, pair in zip(STATES, times, strict=True):
+        print_row(f"A new process to a Lorenz forecast, {state}", *pair)
+
+
+def from_nothing(folder: Path) -> list[list[float]]:
+    """Our time and the peer's in each of `STATES`, starting with no cache and no build."""
+    folder.mkdir()
     environment = os.environ | {"BRIAN_TDSRC_CACHE": str(folder / "cache")}
     network, ours, theirs = folder / "network.npz", folder / "ours.npy", folder / "peer"
     commands = [["-c", OUR_SCRIPT, network, ours], [plain_brian.__file__, network, theirs]]
-    options = {"env": environment, "check": True, "capture_output": True}
-    timers = [timer(partial(subprocess.run, [sys.executable, *c], **options)) for c in commands]
-    for state, size, seed, repeats in [
-        ("first ever", 80, 0, 1),
-        ("after a change of size and seed", 90, 1, 1),
-        ("with nothing changed", 90, 1, 3),
-    ]:
+    run = partial(subprocess.run, env=environment, check=True, capture_output=True)
+    times = []
+    for size, seed in STATES.values():
         np.savez(network, **arrays_of(workload(size, seed), lorenz()))
-        times = in_turn(*timers, repeats=repeats)
+        times.append([seconds(partial(run, [sys.executable, *command])) for command in commands])
         np.testing.assert_allclose(np.load(ours)[0], np.load(f"{theirs}.npy")[0], atol=0.2)
-        print_row(f"A new process to a Lorenz forecast, {state}", *times)
+    return times
 
 
 def our_trial(seed: int, n_neurons: int, series: np.ndarray):
