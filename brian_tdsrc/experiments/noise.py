@@ -56,8 +56,9 @@ def compare(study: Study, series: Sequence[FloatArray], n_tested: int, name: str
 
     figure, panels = drawing.figure("AB", (11, 4))
     drawing.dots(panels["A"], table, "model", "mae")
-    is_wide = table["mae"].max() > 10 * table["mae"].min()
-    panels["A"].set(xscale="log" if is_wide else "linear", xlabel="MAE (training ranges)")
+    panels["A"].set_xlabel("MAE (training ranges)")
+    if table["mae"].max() > 10 * table["mae"].min():
+        panels["A"].set_xscale("log")
     drawing.title(panels["A"], f"A  One step ahead, {len(truth):,} test points")
     ax, steps = panels["B"], np.arange(1, N_SHOWN + 1)
     ax.plot(steps, truth[:N_SHOWN], label="Truth", **drawing.TRUTH)
