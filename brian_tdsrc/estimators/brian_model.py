@@ -15,16 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 from ..checks import one_of
 from ..engines.brian.network import NAME
 from ..engines.brian.project import new_project, render
+from ..objects.array_group import ArrayGroup
 from ..objects.readout_group import ReadoutGroup
 from ..objects.reservoir_group import ReservoirGroup, circuit_of
 from ..objects.signals import Signal, closing_time
-from ..objects.stage import Stage
 from .forecaster import Forecaster
 from .limits import MARGIN, feedback_limits
 from .scaler import Scaler
 
 
-class BrianModel(Stage):
+class BrianModel(ArrayGroup):
     """A fitted model as one Brian object, in the user's units. `model.to_brian()` makes it.
 
     Attributes
@@ -92,7 +92,7 @@ class BrianModel(Stage):
     def __repr__(self) -> str:
         return f"<BrianModel {self.name!r}: {len(self.reservoir)} neurons, {len(self)} outputs>"
 
-    def _add_scaling(self, model: Any, signal: Signal) -> Stage:
+    def _add_scaling(self, model: Any, signal: Signal) -> ArrayGroup:
         feeder = self.child("input", signal.n_channels)
         feeder.add_array("_scaled")
         _add_scaler(feeder, model.scaler_)
@@ -101,7 +101,7 @@ class BrianModel(Stage):
         self.each_sample("prediction = _output * _scale + _mean\ny = prediction")
         return feeder
 
-    def _add_loop(self, model: Forecaster, signal: Signal) -> Stage:
+    def _add_loop(self, model: Forecaster, signal: Signal) -> ArrayGroup:
         """As in `Forecaster.forecast`, the loop is held near all the data that it has seen."""
         _add_scaler(self, model.scaler_)
         self.add_array("_scaled")
@@ -172,6 +172,6 @@ def _input_signal(model: Any, inputs: Any, closed_from: Any, interval: float) ->
     return signal
 
 
-def _add_scaler(stage: Stage, scaler: Scaler) -> None:
-    stage.add_array("_mean", scaler.mean_, constant=True)
-    stage.add_array("_scale", scaler.scale_, constant=True)
+def _add_scaler(group: ArrayGroup, scaler: Scaler) -> None:
+    group.add_array("_mean", scaler.mean_, constant=True)
+    group.add_array("_scale", scaler.scale_, constant=True)

@@ -13,7 +13,7 @@ from ..engines.fused.simulation import FusedSimulation
 from ..engines.simulation import Run, Simulation
 from ..readout.weights import ReadoutWeights
 from ..reservoirs.base import Reservoir
-from ..reservoirs.recording import Recording, everything_and
+from ..reservoirs.recording import Recording, outputs_to_record
 from ..reservoirs.spiking import SpikingReservoir
 from .base import ReservoirModel
 from .climate import steady_alpha
@@ -140,7 +140,7 @@ class Forecaster(ReservoirModel, OneStepModel):
         check_is_fitted(self)
         if not isinstance(self.reservoir_, SpikingReservoir):
             raise TypeError("simulate records spikes, and this reservoir has none. Use forecast.")
-        forecast, run = self._close_loop(n_steps, history, everything_and(record))
+        forecast, run = self._close_loop(n_steps, history, outputs_to_record(record))
         return Recording.of(run, self.reservoir_.circuit_, forecast)
 
     def stream(self, history: Any = None, *, forgetting: float = 0.99) -> Stream:

@@ -1,4 +1,4 @@
-"""Delay lines and matrix products, as stages."""
+"""Delay lines and matrix products, as array groups."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,11 +9,13 @@ from brian2.core.variables import VariableView
 
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_VALUES, within_limit
-from .stage import Stage
+from .array_group import ArrayGroup
 
 
-def delay_line(owner: Stage, label: str, source: Stage, variable: str, delays: IntArray) -> Stage:
-    """Return a stage whose `value` is all of `variable` at the first delay, then the second..."""
+def delay_line(
+    owner: ArrayGroup, label: str, source: ArrayGroup, variable: str, delays: IntArray
+) -> ArrayGroup:
+    """Return a group whose `value` is all of `variable` at the first delay, then the second..."""
     width, length = len(source), int(max(delays)) + 1
     taps = owner.child(label, len(delays) * width)
     taps.add_array("value")
@@ -26,9 +28,9 @@ def delay_line(owner: Stage, label: str, source: Stage, variable: str, delays: I
     size = length * width
     within_limit("delayed values", size, MAX_VALUES // 2, "Use shorter delays.")
     ring = owner.child(f"{label}_ring", width)
-    for stage, lags in [(ring, np.zeros_like(delays[:1])), (taps, delays)]:
+    for group, lags in [(ring, np.zeros_like(delays[:1])), (taps, delays)]:
         places = (np.arange(width) - width * lags[:, None]).ravel() % size
-        stage.add_array("_place", np.int32(places), dtype=np.int32, unique=True)
+        group.add_array("_place", np.int32(places), dtype=np.int32, unique=True)
     ring.add_array("_past", size=size, index="_place")
     ring.link("_now", source, variable)
     taps.variables.add_reference("_past", ring, index="_idx")
@@ -49,9 +51,9 @@ class WeightedSum:
 
     def __init__(
         self,
-        owner: Stage,
+        owner: ArrayGroup,
         label: str,
-        source: tuple[Stage, str],
+        source: tuple[ArrayGroup, str],
         target: tuple[Group, str],
         powers: Sequence[int] | IntArray = (1,),
     ) -> None:

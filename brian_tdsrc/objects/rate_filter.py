@@ -20,11 +20,11 @@ from ..checks import whole_number
 from ..spiking.neuron import SPIKE_OFFSET
 from ..spiking.rates import MAX_STAGES
 from ..units import seconds, whole_steps
-from .stage import Stage
+from .array_group import ArrayGroup
 from .standalone import ContainedSynapses, keep_in_step
 
 
-class RateFilter(Stage):
+class RateFilter(ArrayGroup):
     """Filters the spikes of a group into rates, and samples them. The group is left as it is.
 
     The filter is exact, and does its work only when a neuron fires or a rate is read. It gives
@@ -157,7 +157,7 @@ class RateFilter(Stage):
             f"sampled every {self.clock.dt}>"
         )
 
-    def _spike_handler(self, levels: Stage, time_constant: float) -> BrianObject:
+    def _spike_handler(self, levels: ArrayGroup, time_constant: float) -> BrianObject:
         """Code that ages a neuron's levels to the time of its spike, and adds the spike."""
         source, name = self._source, f"{self.name}_spikes"
         timed = SPIKE_OFFSET in source.variables

@@ -13,13 +13,13 @@ from ..readout.delay_readout import DelayReadout
 from ..readout.stack import check_powers, lag_delays
 from ..readout.weights import ReadoutWeights
 from ..units import seconds
+from .array_group import ArrayGroup
 from .operations import WeightedSum, assign, delay_line
 from .rate_filter import RateFilter
 from .signals import Signal, closing_time
-from .stage import Stage
 
 
-class ReadoutGroup(Stage):
+class ReadoutGroup(ArrayGroup):
     """Evaluates a `DelayReadout` on the samples of a `RateFilter`, on any device.
 
     It can be built before the readout is fitted, and given its weights later. At ``k * dt`` it

@@ -23,10 +23,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..spiking.circuit import Circuit
 from ..units import seconds
+from .array_group import ArrayGroup
 from .operations import WeightedSum, assign, delay_line
 from .rate_filter import RateFilter
 from .signals import Signal
-from .stage import Stage
 from .standalone import ContainedSynapses
 
 
@@ -128,7 +128,7 @@ class ReservoirGroup(NeuronGroup):
         return self._synapses
 
     @property
-    def input_window(self) -> Stage:
+    def input_window(self) -> ArrayGroup:
         """The group whose `value` holds the delayed inputs that drive the present sample."""
         return self._window
 
@@ -191,7 +191,7 @@ class ReservoirGroup(NeuronGroup):
                 f"input_delays must list delays from 0 up that make a window of {width} values, "
                 f"which the reservoir was fitted on, not {delays.tolist()}."
             )
-        self._input = Stage(
+        self._input = ArrayGroup(
             width // len(delays),
             clock=self._rate_filter.clock,
             when=when,

@@ -9,7 +9,7 @@ from brian2.core.variables import LinkedVariable, VariableView, linked_var
 
 from ..arrays import as_series
 from ..units import value_in
-from .stage import Stage
+from .array_group import ArrayGroup
 
 _NEVER = 1e300  # stands for infinity, which a standalone program's arguments cannot spell
 
@@ -49,16 +49,16 @@ class Signal:
                 "the channels that were trained on, with time as the first axis."
             )
 
-    def expression(self, stage: Stage) -> str:
-        """Return code for the present value in `stage`, which has one element for each channel."""
-        self.require(len(stage))
+    def expression(self, group: ArrayGroup) -> str:
+        """Return code for the present value in `group`, which has one element for each channel."""
+        self.require(len(group))
         source, name = self.source, f"{self.name}_signal"
         if self.is_linked:
-            stage.link(name, source.group, source.name, source.index)
+            group.link(name, source.group, source.name, source.index)
             return name
         if isinstance(source, np.ndarray):
-            source = TimedArray(source.copy(), dt=stage.clock.dt, name=f"{stage.name}_{self.name}")
-        stage.namespace[name] = source
+            source = TimedArray(source.copy(), dt=group.clock.dt, name=f"{group.name}_{self.name}")
+        group.namespace[name] = source
         return f"{name}(t)" if source.values.ndim == 1 else f"{name}(t, i)"
 
 

@@ -37,7 +37,7 @@ class Recording:
 
     @classmethod
     def of(cls, run: Run, circuit: Circuit, forecast: Any = None) -> "Recording":
-        """Label a run that recorded `everything_and` some variables."""
+        """Label a run that was asked for `outputs_to_record`."""
         assert run.features is not None
         assert run.spike_indices is not None and run.spike_times is not None
         n_samples, order = len(run.features), np.argsort(run.spike_times, kind="stable")
@@ -60,7 +60,7 @@ class Recording:
         )
 
 
-def everything_and(variables: str | Sequence[str]) -> list[str]:
+def outputs_to_record(variables: str | Sequence[str]) -> list[str]:
     """What to ask an engine for: rates, spikes and these state variables."""
     names = [variables] if isinstance(variables, str) else variables
     if not np.iterable(names) or not all(isinstance(name, str) for name in names):

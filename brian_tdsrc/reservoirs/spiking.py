@@ -22,7 +22,7 @@ from ..spiking.tuning import TUNINGS, draw_tuning
 from ..spiking.wiring import draw_delays, draw_weights, given_weights
 from ..units import seconds, value_in, whole_steps
 from .base import NO_WINDOW, Reservoir
-from .recording import Recording, everything_and
+from .recording import Recording, outputs_to_record
 
 ENGINES = ("fused", "runtime", "cpp_standalone", "cuda_standalone")
 MAX_FILTER_STAGES = 16
@@ -159,7 +159,9 @@ class SpikingReservoir(Reservoir):
 
     def simulate(self, X: Any, record: str | Sequence[str] = ()) -> Any:
         """Like `transform`, but return a `Recording` of rates, spikes and variables `record`."""
-        return self._map_runs(X, everything_and(record), lambda r: Recording.of(r, self.circuit_))
+        return self._map_runs(
+            X, outputs_to_record(record), lambda r: Recording.of(r, self.circuit_)
+        )
 
     @property
     def circuit_(self) -> Circuit:

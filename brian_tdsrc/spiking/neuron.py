@@ -105,6 +105,11 @@ class NeuronModel:
                 raise TypeError(f"{name} needs Brian units like {default!r}, but it is {value!r}.")
         return cls(**{**cell, "parameters": {**cell["parameters"], **parameters}})
 
+    @property
+    def times_its_spikes(self) -> bool:
+        """Whether the cell has a variable ``spike_offset``, which places a spike in its step."""
+        return SPIKE_OFFSET in Equations(self.equations).names
+
     def group(self, n_neurons: int, **options: Any) -> NeuronGroup:
         """A Brian group of these cells, still to be given its `starting_values`."""
         per_neuron = [

@@ -64,7 +64,7 @@ class TestEveryReservoir:
         long, short = reservoir.transform([SIGNAL, SIGNAL[:7]])
         assert_array_equal(long[:7], short)
 
-    def test_a_seed_fixes_everything_and_leaves_numpys_generator_alone(self, make):
+    def test_a_seed_fixes_outputs_to_record_leaves_numpys_generator_alone(self, make):
         before = np.random.get_state()  # noqa: NPY002
         one, same, other, unseeded = (
             make(10, random_state=seed).fit_transform(SIGNAL) for seed in (0, 0, 1, None)

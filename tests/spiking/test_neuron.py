@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from brian2 import Equations, ms, mV, nS, pA
@@ -45,3 +47,17 @@ def test_cells_start_from_their_own_values():
 def test_mistakes_are_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("extra", "expected"),
+    [
+        ("", False),
+        ("spike_offset : second", True),
+        ("# there is no spike_offset here", False),
+        ("my_spike_offset : second", False),
+    ],
+)
+def test_only_the_variable_itself_says_that_a_cell_times_its_spikes(extra, expected):
+    cell = NeuronModel.lif()
+    assert replace(cell, equations=cell.equations + extra).times_its_spikes is expected

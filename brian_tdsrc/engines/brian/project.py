@@ -11,7 +11,7 @@ import jinja2
 from brian2 import BrianObject, Clock, Network, defaultclock, get_device, second
 from brian2.core.variables import Variable
 
-from ...objects.stage import Stage
+from ...objects.array_group import ArrayGroup
 from ...spiking.circuit import Circuit
 from .devices import private_device
 from .network import NAME
@@ -31,7 +31,7 @@ class Project:
     def __init__(self, engine: str, circuit: Circuit, n_channels: int) -> None:
         self.cuda, self.circuit = engine == "cuda_standalone", circuit
         clock: Clock = get_device().defaultclock
-        self.port = Stage(n_channels, clock=clock, when="start", order=0, name=f"{NAME}_port")
+        self.port = ArrayGroup(n_channels, clock=clock, when="start", order=0, name=f"{NAME}_port")
         self.port.add_array("value")
 
     def write(

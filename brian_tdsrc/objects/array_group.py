@@ -9,10 +9,10 @@ from brian2.core.variables import Variables
 from brian2.devices.device import RuntimeDevice
 
 
-class Stage(Group):
+class ArrayGroup(Group):
     """A Brian group of `size` elements with no equations, built up array by array.
 
-    The code of a stage and of its children runs in the order in which it was added. It works on
+    The code of a group and of its children runs in the order in which it was added. It works on
     plain numbers, in base units.
     """
 
@@ -33,9 +33,9 @@ class Stage(Group):
         if self.add_to_magic_network:  # Brian warns of objects that never ran; not of each part
             super().__del__()
 
-    def child(self, label: str, size: int, clock: Clock | None = None) -> "Stage":
-        """Return a new stage that is part of this one."""
-        child = Stage(
+    def child(self, label: str, size: int, clock: Clock | None = None) -> "ArrayGroup":
+        """Return a new group that is part of this one."""
+        child = ArrayGroup(
             size,
             clock=self.clock if clock is None else clock,
             when=self.when,
