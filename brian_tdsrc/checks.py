@@ -1,7 +1,9 @@
 """Checks on single arguments, with errors that name the argument and the remedy."""
 
 import math
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -42,10 +44,31 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
     return value
 
 
+def worker_count(n_jobs: Any) -> int | None:
+    """Return `n_jobs` if joblib gives it a meaning."""
+    if n_jobs is not None and whole_number("n_jobs", n_jobs, low=-sys.maxsize) == 0:
+        raise ValueError("n_jobs must be a number of cores, or -1 for every core, not 0.")
+    return n_jobs and int(n_jobs)
+
+
 def within_limit(what: str, size: float, limit: int, remedy: str) -> None:
     """Refuse a job that is too large, before anything is allocated for it."""
     if size > limit:
         raise ValueError(f"That needs {size:,.0f} {what}, and the limit is {limit:,}. {remedy}")
+
+
+@contextmanager
+def readout_memory() -> Iterator[None]:
+    """Explain a `MemoryError` in code that makes the readout's matrices. It also decorates."""
+    try:
+        yield
+    except MemoryError as error:
+        cause = error.__cause__ or error  # NumPy's error gives the size, and these calls nest
+        raise MemoryError(
+            f"The readout does not fit in memory ({cause}). It needs a "
+            "few square matrices with a row for each feature, so half the features take a quarter "
+            "of the memory. Use fewer neurons, lags or powers."
+        ) from cause
 
 
 def random_generator(random_state: Any) -> np.random.Generator:

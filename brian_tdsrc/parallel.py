@@ -1,50 +1,111 @@
-"""Independent jobs on all cores."""
+"""How many cores the package uses, and the threads and processes that run on them."""
 
+import os
 import threading
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import TypeVar
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from multiprocessing.pool import ThreadPool
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
+from joblib import Parallel, cpu_count
+from joblib.parallel import MultiprocessingBackend, SequentialBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
+
+from .checks import worker_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_ALL_CORES = cpu_count()
+_cores = ContextVar("cores", default=_ALL_CORES)
+_blas_lock = threading.Lock()
+_blas_limits: list[int] = []  # those in force, in any thread
+_blas_defaults: dict[Any, int] = {}  # each library's threads from before the first of them
+
+
+@contextmanager
+def using_cores(n_jobs: int | None) -> Iterator[None]:
+    """Bound the threads of `in_threads` and of BLAS, for the work of the calling thread.
+
+    `n_jobs` has joblib's meaning: -1 is every core, -2 is all but one, and None is one unless
+    `joblib.parallel_config` says otherwise. An inner bound never loosens an outer one.
+    """
+    n_jobs = worker_count(n_jobs) or get_active_backend()[1] or 1
+    n_cores = min(n_jobs if n_jobs > 0 else max(_ALL_CORES + 1 + n_jobs, 1), _cores.get())
+    token = _cores.set(n_cores)
+    try:
+        with blas_threads(n_cores):
+            yield
+    finally:
+        _cores.reset(token)
+
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map `function`, which should release the GIL, with one BLAS thread for each job."""
+    """Map `function`, which should release the GIL, with one BLAS thread for each job.
+
+    The threads divide the caller's cores between them, so nested calls add none beyond those.
+    """
     if len(items) < 2:
         return [function(item) for item in items]
-    with one_blas_thread:
-        return Parallel(n_jobs=-1, require="sharedmem")(map(delayed(function), items))
+    n_threads = min(len(items), _cores.get())
+    with blas_threads(1):
+        if n_threads == 1 or isinstance(get_active_backend()[0], SequentialBackend):
+            return [function(item) for item in items]
+        context = copy_context()
+        context.run(_cores.set, _cores.get() // n_threads)
+        # Unlike an executor's threads, these do not hold a program back after Ctrl-C.
+        with ThreadPool(n_threads) as pool:
+            return list(pool.imap(lambda item: context.copy().run(function, item), items))
 
 
-class _OneBlasThread:
-    """The limit holds for the whole process, so the first thread in sets it, and the last lifts it.
+def worker_processes(n_jobs: int | None, **options: Any) -> Parallel:
+    """A `joblib.Parallel` on the user's back end, whose local workers end with this process."""
+    # The multiprocessing back end can neither send a closure nor return results as they come.
+    # Loky runs local processes too, and can.
+    backend = "loky" if isinstance(get_active_backend()[0], MultiprocessingBackend) else None
+    return Parallel(n_jobs, backend, initializer=_end_with, initargs=(os.getpid(),), **options)
 
-    It also suits SciPy's short jobs. Its BLAS and NumPy's each keep threads spinning after a call,
-    and the two pools then wait for each other's cores.
+
+def _end_with(parent: int) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere, a worker's parent may be a launcher, and never changes
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def blas_threads(limit: int) -> Iterator[None]:
+    """Let BLAS use at most `limit` threads.
+
+    BLAS has one setting for the whole process, so the lowest limit of any thread holds, and the
+    last thread to leave restores the setting. A limit of one also suits SciPy's short jobs: its
+    BLAS and NumPy's each keep threads spinning after a call, and then wait for each other's cores.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._n_inside = threading.Lock(), 0
-
-    @cached_property
-    def _pools(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")  # this takes milliseconds
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._n_inside:
-                self._limit = self._pools.limit(limits=1)
-            self._n_inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._n_inside -= 1
-            if not self._n_inside:
-                self._limit.restore_original_limits()
+    with _blas_lock:
+        if not _blas_limits:
+            _blas_defaults.update({library: library.num_threads for library in _blas_libraries()})
+        _blas_limits.append(limit)
+        _apply_blas_limits()
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.remove(limit)
+            _apply_blas_limits()
 
 
-one_blas_thread = _OneBlasThread()
+def _apply_blas_limits() -> None:
+    for library, default in _blas_defaults.items():
+        library.set_num_threads(min([default, *_blas_limits]))
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers  # takes milliseconds

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from ..arrays import FloatArray, IntArray
-from ..parallel import one_blas_thread
+from ..parallel import blas_threads
 
 SMALL_BLOCK = 500_000  # multiplications; below this, Python's overhead outweighs the saving
 
@@ -33,7 +33,7 @@ def stacked_moments(
 
 def add_outer(symmetric: FloatArray, vector: FloatArray, weight: float) -> FloatArray:
     """Add ``weight * outer(vector, vector)`` in place, with no temporary matrix."""
-    with one_blas_thread:
+    with blas_threads(1):
         return dger(weight, vector, vector, a=symmetric.T, overwrite_a=True).T
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import FloatArray, IntArray, as_series, check_paired
-from ..checks import MAX_FEATURES, whole_number, within_limit
+from ..checks import MAX_FEATURES, readout_memory, whole_number, within_limit
 from .gram import add_outer, stacked_moments
 from .stack import check_powers, lag_delays, raise_to
 from .weights import ReadoutWeights, as_inputs
@@ -124,6 +124,7 @@ class Moments:
             self, _waiting=self._waiting.copy(), _waiting_undelayed=self._waiting_undelayed.copy()
         )
 
+    @readout_memory()
     def merged(self, other: "Moments") -> "Moments":
         """Return the moments of both sets of rows. Further rows continue the trial of `other`."""
         if not self.n_features or not other.n_features:
@@ -141,6 +142,7 @@ class Moments:
             )
         return both
 
+    @readout_memory()
     def select(self, delays: Any, powers: Any) -> "Moments":
         """Return the moments of the same rows for some of the delays and powers."""
         self._sum_waiting()
@@ -192,6 +194,7 @@ class Moments:
         if self._n_waiting >= self._block_rows():
             self._sum_waiting()
 
+    @readout_memory()
     def _sum_waiting(self) -> None:
         if not self._waiting:
             return

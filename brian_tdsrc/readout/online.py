@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..arrays import FloatArray, as_series
-from ..checks import number
+from ..checks import number, readout_memory
 from .moments import Moments
 from .ridge import ALPHAS, cholesky, column_scales
 from .stack import raise_to
@@ -51,6 +51,7 @@ class RecursiveReadout:
     fade: float = 1.0  # forgetting that has not yet been applied to `factor`
 
     @classmethod
+    @readout_memory()
     def start(cls, readout: BatchFit, forgetting: float = 0.99) -> "RecursiveReadout":
         """Continue from a fitted `DelayReadout`, which is left unchanged.
 
@@ -89,6 +90,7 @@ class RecursiveReadout:
             batch.coefficients.shape[2],
         )
 
+    @readout_memory()
     def copy(self) -> "RecursiveReadout":
         """Return a readout that can be updated without changing this one."""
         return replace(self, factor=self.factor.copy(order="F"))
@@ -143,6 +145,7 @@ class RecursiveReadout:
             )
         return predictions
 
+    @readout_memory()
     def _restore_penalty(self) -> None:
         self.factor *= np.sqrt(self.fade)
         n = len(self.centre)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import eigh, eigvalsh_tridiagonal, lapack
 
 from ..arrays import FloatArray
-from ..checks import number
-from ..parallel import one_blas_thread
+from ..checks import number, readout_memory
+from ..parallel import blas_threads
 from .moments import Moments
 from .weights import ReadoutWeights
 
@@ -18,6 +18,7 @@ MAX_FACTORISATIONS = 6  # one reduction to tridiagonal form costs about this man
 _WORTH_THREADS = 2000  # columns
 
 
+@readout_memory()
 def solve(
     moments: Moments, alphas: Iterable[float], *, lag_decay: float = 1.0
 ) -> list[ReadoutWeights]:
@@ -42,7 +43,7 @@ def solve(
         gram = gram * scales
         gram *= scales.T
         cross = moments.scatter[varies, n:] * scales
-        with one_blas_thread if len(gram) < _WORTH_THREADS else nullcontext():
+        with blas_threads(1) if len(gram) < _WORTH_THREADS else nullcontext():
             matrices[:, varies] = _solve_shifted(gram, cross, penalties) * scales
     return [moments.weights(matrix) for matrix in matrices]
 
@@ -54,6 +55,7 @@ def choose_alpha(training: Moments, validation: Moments, *, lag_decay: float = 1
     return float(ALPHAS[np.argmin(errors @ (1 / np.where(variances > 0, variances, np.inf)))])
 
 
+@readout_memory()
 def squared_errors(moments: Moments, readouts: Sequence[ReadoutWeights]) -> FloatArray:
     """Return mean squared errors on the rows in `moments`, as ``(n_readouts, n_outputs)``.
 

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigs
 
 from ..arrays import FloatArray
-from ..parallel import one_blas_thread
+from ..parallel import blas_threads
 
 _SMALL = 64  # too few rows for ARPACK's basis
 _POWER = 16
@@ -42,6 +42,6 @@ def _of_connected(matrix: sparse.sparray) -> float:
 
     power = LinearOperator(matrix.shape, apply_power, dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(size)
-    with one_blas_thread:
+    with blas_threads(1):
         values = eigs(power, k=2, ncv=30, v0=start, tol=1e-11, return_eigenvectors=False)
     return float(typical * np.abs(values).max() ** (1 / _POWER))
