@@ -8,14 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import optuna
 
 from .. import datasets, metrics
 from ..arrays import FloatArray
 from ..readout.ridge import ALPHAS, solve, squared_errors
 from ..readout.weights import ReadoutWeights
 from ..search.space import Space
-from ..search.tune import quiet_optuna
+from ..search.trials import Budget, run_trials
 from .arms import TUNING_SEED, Arm
 from .closed_loop import features_of
 
@@ -59,17 +58,15 @@ def searched(arm: Arm, noise: float, n_trials: int) -> Arm:
     """`arm` with the reservoir that answers the second pulse best, on three networks."""
     assert arm.space is not None
     space = Space(arm.space, arm.model.reservoir)
-    tried: list[Arm] = []
 
-    def objective(trial: optuna.Trial) -> float:
-        changes = space.suggest(trial) if tried else {}
-        tried.append(arm.changed(**{f"reservoir__{name}": changes[name] for name in changes}))
+    def changed(changes: dict[str, Any]) -> Arm:
+        return arm.changed(**{f"reservoir__{name}": changes[name] for name in changes})
+
+    def loss_of(changes: dict[str, Any]) -> float:
         seeds = range(TUNING_SEED, TUNING_SEED + 3)
-        errors = [Responses(tried[-1], noise, seed).validated()[1] for seed in seeds]
+        errors = [Responses(changed(changes), noise, seed).validated()[1] for seed in seeds]
         # Errors span ten decades, so a mean of their logarithms would reward one lucky network.
         return np.log(np.mean(errors))
 
-    with quiet_optuna():
-        search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=TUNING_SEED))
-        search.optimize(objective, n_trials)
-    return tried[search.best_trial.number]
+    trials = run_trials(loss_of, space, Budget(n_trials), TUNING_SEED)
+    return changed(min(trials, key=lambda trial: trial.loss).changes)

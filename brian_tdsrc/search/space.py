@@ -1,13 +1,14 @@
 """The ranges over which `tune` searches a reservoir's parameters."""
 
+import inspect
+import sys
 from collections.abc import Mapping
-from numbers import Integral
-from typing import Any
+from typing import Any, get_args
 
-import optuna
 from brian2 import Quantity, get_dimensions, nS, pA
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
-from ..checks import one_of
+from ..checks import number, one_of, whole_number
 from ..reservoirs.base import Reservoir
 from ..reservoirs.spiking import SpikingReservoir
 
@@ -33,37 +34,59 @@ def default_space(reservoir: Reservoir) -> dict[str, Any]:
 
 
 class Space:
-    """Checked ranges. One that spans a factor of five or more is searched on a log scale."""
+    """Checked ranges and lists of values, with the distribution that Optuna draws each from.
+
+    A range holds whole numbers only if the reservoir declares that parameter as an `int`. A range
+    that spans a factor of five or more is searched on a log scale.
+    """
 
     def __init__(self, ranges: Mapping[str, Any], reservoir: Reservoir) -> None:
         self.ranges = dict(ranges)
-        parameters = reservoir.get_params()
-        for name, values in self.ranges.items():
-            one_of("Each name in space", name, parameters)
-            is_range = isinstance(values, tuple) and len(values) == 2
-            if not (is_range or (isinstance(values, list) and values)):
-                raise TypeError(
-                    f"space[{name!r}] must be a range (low, high) or a list, not {values!r}."
-                )
-            current = parameters[name]
-            if isinstance(current, Quantity) and any(
-                get_dimensions(value) != current.dim for value in values
-            ):
-                raise TypeError(f"space[{name!r}] needs Brian units, like {current!r}.")
-            if is_range and not values[0] <= values[1]:
-                raise ValueError(f"space[{name!r}] must run from low to high, not {values!r}.")
+        self.distributions = {name: _distribution(name, ranges[name], reservoir) for name in ranges}
 
-    def suggest(self, trial: optuna.Trial) -> dict[str, Any]:
-        """A value for each parameter."""
-        return {name: _suggest(trial, name, values) for name, values in self.ranges.items()}
+    def values(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
+        """The parameters that Optuna's plain numbers stand for."""
+        return {name: _value(values, drawn[name]) for name, values in self.ranges.items()}
 
 
-def _suggest(trial: optuna.Trial, name: str, values: Any) -> Any:
+def _value(values: Any, drawn: Any) -> Any:
     if isinstance(values, list):
-        return values[trial.suggest_int(name, 0, len(values) - 1)]
-    low, high = values
-    log = 0 < 5 * float(low) <= float(high)
-    if isinstance(low, Integral) and isinstance(high, Integral):
-        return trial.suggest_int(name, int(low), int(high), log=log)
-    value = trial.suggest_float(name, float(low), float(high), log=log)
-    return Quantity(value, dim=low.dim) if isinstance(low, Quantity) else value
+        return values[drawn]
+    return Quantity(drawn, dim=values[0].dim) if isinstance(values[0], Quantity) else drawn
+
+
+def _distribution(name: str, values: Any, reservoir: Reservoir) -> BaseDistribution:
+    parameters, label = reservoir.get_params(), f"space[{name!r}]"
+    current = parameters[one_of("Each name in space", name, parameters)]
+    is_range = isinstance(values, tuple) and len(values) == 2
+    if not (is_range or (isinstance(values, list) and values)):
+        raise TypeError(f"{label} must be a range (low, high) or a list, not {values!r}.")
+    if isinstance(current, Quantity) and any(get_dimensions(v) != current.dim for v in values):
+        raise TypeError(f"{label} needs Brian units, like {current!r}.")
+    if not is_range:
+        return IntDistribution(0, len(values) - 1)
+
+    types = _declared_types(reservoir, name)
+    if types & {str, bool}:
+        raise TypeError(f"{label} has no range. Give its choices as a list: {list(values)!r}.")
+    whole = int in types and float not in types
+    if not types & {int, float}:
+        values = [float(end) if isinstance(end, Quantity) else end for end in values]
+    check = whole_number if whole else number
+    low, high = (check(f"Each end of {label}", end, low=-sys.maxsize) for end in values)
+    if low > high:
+        raise ValueError(f"{label} must run from low to high.")
+    distribution: Any = IntDistribution if whole else FloatDistribution
+    return distribution(low, high, log=0 < 5 * low <= high)
+
+
+def _declared_types(reservoir: Reservoir, name: str) -> set[Any]:
+    """The types in a parameter's annotation or, if it has none, the type of its default."""
+    path, _, name = name.rpartition("__")
+    owner = reservoir.get_params()[path] if path else reservoir
+    parameter = inspect.signature(type(owner), eval_str=True).parameters[name]
+    if parameter.annotation is not parameter.empty:
+        return set(get_args(parameter.annotation) or [parameter.annotation])
+    return {
+        type(getattr(owner, name) if parameter.default is parameter.empty else parameter.default)
+    }

@@ -1,26 +1,22 @@
 """Search a reservoir's parameters, on the training data alone."""
 
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, TypeVar
 
 import numpy as np
-import optuna
 import pandas as pd
 from sklearn.base import clone
 
-from ..checks import number, whole_number
+from ..checks import whole_number
 from ..estimators.forecaster import Forecaster
 from ..estimators.regressor import Regressor
 from ..estimators.selection import Selection
 from ..estimators.validation import Scored
-from ..progress import progress_bar
 from .space import Space, default_space
+from .trials import Budget, run_trials
 
 Model = TypeVar("Model", Forecaster, Regressor)
-_RANDOM_TRIALS = 6
 
 
 def tune(
@@ -71,11 +67,7 @@ def tune(
         raise TypeError(f"model must be a Forecaster or a Regressor, not {model!r}.")
     if (y is None) != isinstance(model, Forecaster):
         raise TypeError("y is the target of a Regressor. Pass it for one, and for nothing else.")
-    if n_trials is None and timeout is None:
-        raise ValueError("The search needs a budget. Pass n_trials or timeout.")
-    n_trials = None if n_trials is None else whole_number("n_trials", n_trials)
-    seconds = np.inf if timeout is None else number("timeout", timeout, 0, above=True)
-    deadline = time.monotonic() + seconds
+    budget = Budget(n_trials, timeout)
     horizon = None if horizon is None else whole_number("horizon", horizon)
 
     data = (series,) if y is None else (series, y)
@@ -85,24 +77,17 @@ def tune(
     first = selection.choose(reservoir)
     results: list[tuple[Scored, dict[str, Any]]] = []
 
-    def objective(trial: optuna.Trial) -> float:
-        changes = ranges.suggest(trial) if results else {}
+    def loss_of(changes: dict[str, Any]) -> float:
         candidate = clone(reservoir).set_params(**changes)
         settings = min(results, key=_loss)[0].settings if results else first.settings
         try:
-            scored = selection.vary(candidate, settings, trial.number)
+            scored = selection.vary(candidate, settings, len(results))
         except (ValueError, FloatingPointError):  # silent, saturated or blown up
             scored = Scored(np.inf, settings)
         results.append((scored, changes))
         return scored.loss
 
-    sampler = optuna.samplers.TPESampler(seed=task.noise_seed, n_startup_trials=_RANDOM_TRIALS)
-    with quiet_optuna(), progress_bar(None, "Tuning", total=n_trials, unit="trial") as bar:
-        study = optuna.create_study(sampler=sampler)
-        while not results or (len(results) != n_trials and time.monotonic() < deadline):
-            study.optimize(objective, n_trials=1)
-            bar.update()
-
+    run_trials(loss_of, ranges, budget, task.noise_seed)
     best, changes = min(results, key=_loss)
     reservoir.set_params(**changes)
     settings = selection.choose(reservoir, best.settings).settings
@@ -116,14 +101,3 @@ def tune(
 
 def _loss(result: tuple[Scored, dict[str, Any]]) -> float:
     return result[0].loss
-
-
-@contextmanager
-def quiet_optuna() -> Iterator[None]:
-    """Keep Optuna from logging each trial."""
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(verbosity)
