@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from brian2 import Quantity, have_same_dimensions, ms
+from brian2 import Quantity, have_same_dimensions, ms, second
 
 from .arrays import FloatArray
+from .time_grid import grid_position
 
 
 def values_in(name: str, value: Any, unit: Quantity) -> FloatArray:
@@ -36,11 +37,29 @@ def seconds(name: str, value: Any) -> float:
     return float(value)
 
 
+def positions_of(name: str, times: Any, step: float) -> FloatArray:
+    """Return the `grid_position` of times with units, on a grid of `step` seconds from zero."""
+    # Multiplying by a unit widens single precision, which only the values then give away.
+    for unit in (second, ms):
+        values = values_in(name, times, unit)
+        with np.errstate(over="ignore"):
+            single = values.astype(np.float32)
+        if np.allclose(single, values, rtol=1e-15, atol=0):
+            return grid_position(single, step / float(unit))
+    return grid_position(values_in(name, times, second), step)
+
+
+def position_of(name: str, time: Any, step: float) -> float:
+    """Return `positions_of` a single time."""
+    value_in(name, time, second)
+    return float(positions_of(name, time, step))
+
+
 def whole_steps(name: str, duration: Quantity, dt: Quantity) -> int:
     """Return how many steps of `dt` make `duration`, which must be a whole multiple."""
-    ratio = seconds(name, duration) / seconds("dt", dt)
-    steps = max(round(ratio), 1)
-    if abs(ratio - steps) > 1e-9 * steps:
+    position = float(grid_position(seconds(name, duration), seconds("dt", dt)))
+    steps = max(round(position), 1)
+    if position != steps:
         raise ValueError(
             f"{name} ({duration}) must be a whole number of time steps of {dt}. "
             f"Use {steps * dt}, or change the time step."

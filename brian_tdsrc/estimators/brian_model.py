@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from brian2 import Clock, Network, Quantity, linked_var, second
-from brian2.core.names import find_name
+from brian2 import Clock, Network, Quantity, linked_var
 from sklearn.utils.validation import check_is_fitted
 
+from ..brian_internals import find_name
 from ..checks import one_of
 from ..engines.brian.network import NAME
 from ..engines.brian.project import new_project, render
 from ..objects.array_group import ArrayGroup
+from ..objects.operations import assign
 from ..objects.readout_group import ReadoutGroup
 from ..objects.reservoir_group import ReservoirGroup, circuit_of
-from ..objects.signals import Signal, closing_time
+from ..objects.signals import LoopSwitch, Signal
 from .forecaster import Forecaster
 from .limits import MARGIN, feedback_limits
 from .scaler import Scaler
@@ -53,8 +54,7 @@ class BrianModel(ArrayGroup):
     ) -> None:
         check_is_fitted(model)
         circuit, name = circuit_of(model.reservoir_), find_name(name)
-        signal = _input_signal(model, inputs, closed_from, circuit.sample_duration)
-        closes_at = closing_time(closed_from, signal.n_samples, circuit.sample_duration)
+        signal = _input_signal(model, inputs, closed_from)
         reservoir = ReservoirGroup(
             circuit,
             input_delays=model.input_delays_,
@@ -75,8 +75,9 @@ class BrianModel(ArrayGroup):
         self.add_array("y")
         self.link("_output", readout, "prediction")
         if isinstance(model, Forecaster):
-            self.add_array("_closing_time", closes_at, size=1, scalar=True, dimensions=second.dim)
-            feeder = self._add_loop(model, signal)
+            switch = LoopSwitch(self, signal)
+            assign(switch.settings(closed_from))
+            feeder = self._add_loop(model, signal, switch)
         else:
             feeder = self._add_scaling(model, signal)
         reservoir.drive(linked_var(feeder, "_scaled"))
@@ -101,7 +102,7 @@ class BrianModel(ArrayGroup):
         self.each_sample("prediction = _output * _scale + _mean\ny = prediction")
         return feeder
 
-    def _add_loop(self, model: Forecaster, signal: Signal) -> ArrayGroup:
+    def _add_loop(self, model: Forecaster, signal: Signal, switch: LoopSwitch) -> ArrayGroup:
         """As in `Forecaster.forecast`, the loop is held near all the data that it has seen."""
         _add_scaler(self, model.scaler_)
         self.add_array("_scaled")
@@ -112,7 +113,7 @@ class BrianModel(ArrayGroup):
         margin = float(model.settings_.margin)
         modelled, base = ("_started * (_given - y)", "y") if model.difference_ else ("_given", "0")
         self.each_sample(f"""
-            _open = int(t < _closing_time)
+            _open = {switch.is_open}
             _given = {signal.expression(self)}
             _seen = _open * ({modelled} - _mean) / _scale
             _lowest = clip(_seen, -inf, _lowest)
@@ -157,7 +158,7 @@ def export(model: Any, folder: str | os.PathLike[str], engine: str) -> Path:
     return folder
 
 
-def _input_signal(model: Any, inputs: Any, closed_from: Any, interval: float) -> Signal:
+def _input_signal(model: Any, inputs: Any, closed_from: Any) -> Signal:
     if isinstance(model, Forecaster):
         inputs = model.history_ if inputs is None else inputs
     elif inputs is None or closed_from is not None:
@@ -167,7 +168,7 @@ def _input_signal(model: Any, inputs: Any, closed_from: Any, interval: float) ->
         )
     if isinstance(inputs, pd.DataFrame):
         (inputs,) = model.input_labels_.read("inputs", inputs)  # columns are matched by name
-    signal = Signal("inputs", inputs, interval)
+    signal = Signal("inputs", inputs)
     signal.require(model.n_features_in_)
     return signal
 

@@ -4,9 +4,9 @@ import itertools
 from typing import Any
 
 import numpy as np
-from brian2 import Clock, CodeRunner, Group, NumpyCodeObject, get_device
-from brian2.core.variables import Variables
-from brian2.devices.device import RuntimeDevice
+from brian2 import BrianObject, Clock, CodeRunner, Group, NumpyCodeObject, get_device
+
+from ..brian_internals import RuntimeDevice, places_of, start_variables
 
 
 class ArrayGroup(Group):
@@ -17,17 +17,13 @@ class ArrayGroup(Group):
     """
 
     add_to_magic_network = False  # only as a part of another object
+    invalidates_magic_network = False  # like a monitor, it may join between two calls of `run`
 
     def __init__(self, size: int, *, clock: Clock, when: str, order: int, name: str) -> None:
         super().__init__(clock=clock, when=when, order=order, namespace={}, name=name)
-        self.start, self.stop, self._N = 0, size, size
-        self.variables = Variables(self)
-        self.variables.add_constant("N", size)
-        self.variables.add_arange("i", size)
-        self.variables.create_clock_variables(self.clock)
         # Brian runs objects of the same slot and order by name, so the names are numbered.
         self._step_names = map(f"{self.name}_step{{:02}}".format, itertools.count())
-        self._enable_group_attributes()
+        start_variables(self, size)
 
     def __del__(self) -> None:
         if self.add_to_magic_network:  # Brian warns of objects that never ran; not of each part
@@ -61,15 +57,19 @@ class ArrayGroup(Group):
         if group.variables[variable].scalar:
             self.variables.add_reference(name, group, variable)
             return
-        index = group.variables.indices[variable]
-        if index != "_idx":  # a subgroup, or a variable that is itself linked
-            inner = np.zeros(len(group)) if index == "0" else group.variables[index].get_value()
+        if (inner := places_of(group, variable)) is not None:
             places = inner if places is None else inner[places]
         if places is not None:
             self.add_index(f"{name}_index", places)
         self.variables.add_reference(
             name, group, variable, index=None if places is None else f"{name}_index"
         )
+
+    def add_part(self, part: BrianObject) -> None:
+        """Make another Brian object a part of this one, to join a network whenever this does."""
+        for each in [part, *part.contained_objects]:
+            each.invalidates_magic_network = False
+        self.contained_objects.append(part)
 
     def each_sample(self, code: str, template: str = "stateupdate", **options: Any) -> CodeRunner:
         """Run `code` at each tick of the clock."""
@@ -81,11 +81,28 @@ class ArrayGroup(Group):
             check_units=False,
             clock=self.clock,
             when=self.when,
-            order=self.order,
             name=next(self._step_names),
             # Cython would compile each of these for seconds, to save microseconds a sample.
             codeobj_class=NumpyCodeObject if isinstance(get_device(), RuntimeDevice) else None,
-            **options,
+            **{"order": self.order} | options,
         )
-        self.contained_objects.append(runner)
+        self.add_part(runner)
         return runner
+
+    def sample_number(self) -> str:
+        """Return code for the number of the present sample, which is 0 at the group's first."""
+        self._count_samples()
+        return "_n_earlier"
+
+    def elapsed_time(self) -> str:
+        """Return code for the time since the group's first sample."""
+        self._count_samples()
+        return "int(_n_earlier > 0) * (t - _first_time)"
+
+    def _count_samples(self) -> None:
+        """The clock cannot count for us: it may have started earlier, and its dt may change."""
+        if "_n_earlier" not in self.variables:
+            self.add_array("_n_earlier")
+            self.add_array("_first_time")
+            code = "_first_time += int(_n_earlier == 0) * t\n_n_earlier += 1"
+            self.each_sample(code, order=self.order + 1)  # after all of the group's other code

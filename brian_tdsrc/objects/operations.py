@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from brian2 import Group
-from brian2.core.variables import VariableView
 
 from ..arrays import FloatArray, IntArray
+from ..brian_internals import VariableView, share_array, summing_code
 from ..checks import MAX_VALUES, within_limit
 from .array_group import ArrayGroup
 
@@ -33,8 +33,7 @@ def delay_line(
         group.add_array("_place", np.int32(places), dtype=np.int32, unique=True)
     ring.add_array("_past", size=size, index="_place")
     ring.link("_now", source, variable)
-    taps.variables.add_reference("_past", ring, index="_idx")
-    taps.variables.indices["_past"] = "_place"
+    share_array(taps, ring, "_past", "_place")
     move_on = f"_place = (_place + {width}) % {size}"
     ring.each_sample("_past = _now")
     ring.each_sample(move_on)
@@ -64,22 +63,9 @@ class WeightedSum:
             terms.add_array(name, constant=True)
         terms.link("_value", *source, np.repeat(np.arange(n_sources), n_targets))
         terms.link("_total", *target, np.tile(np.arange(n_targets), n_sources))
-        terms.variables.add_constant("_n_totals", n_targets)
-        terms.variables.add_auxiliary_variable("_synaptic_var", dtype=np.float64)
         products = [f"_weight{power}" + " * _value" * power for power in powers]
-        terms.each_sample(
-            f"_synaptic_var = _offset_term + {' + '.join(products)}",
-            template="summed_variable",
-            needed_variables=["_total", "_total_index", "_n_totals"],
-            template_kwds={
-                "_target_var": terms.variables["_total"],
-                "_index_var": terms.variables["_total_index"],
-                "_target_size_name": "_n_totals",
-                "N": len(terms),
-                "_target_start": 0,
-                "_target_stop": n_targets,
-            },
-        )
+        term = " + ".join(["_offset_term", *products])
+        terms.each_sample(**summing_code(terms, term, "_total", "_total_index", n_targets))
 
     def settings(self, weights: Sequence[FloatArray], offset: Any = ()) -> dict[VariableView, Any]:
         """What to assign, for one ``[source, target]`` matrix of `weights` for each power."""

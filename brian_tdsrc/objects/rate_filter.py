@@ -1,5 +1,6 @@
 """Causal firing rates of any Brian spike source."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from brian2 import (
     Subgroup,
     second,
 )
-from brian2.core.names import find_name
 
+from ..brian_internals import SPIKES, declare_one_to_one, find_name, living_networks, on_spikes_of
 from ..checks import whole_number
 from ..spiking.neuron import SPIKE_OFFSET
 from ..spiking.rates import MAX_STAGES
@@ -23,12 +24,16 @@ from ..units import seconds, whole_steps
 from .array_group import ArrayGroup
 from .standalone import ContainedSynapses, keep_in_step
 
+# Spikes are taken in last in each step: after any threshold, reset and reader of the rate.
+_LAST = {"when": "after_end", "order": sys.maxsize}
+
 
 class RateFilter(ArrayGroup):
     """Filters the spikes of a group into rates, and samples them. The group is left as it is.
 
     The filter is exact, and does its work only when a neuron fires or a rate is read. It gives
-    the same rates as `filter_spikes`.
+    the same rates as `filter_spikes`. Like a monitor it can be added between two runs, and then
+    knows only the spikes from there on.
 
     Parameters
     ----------
@@ -76,7 +81,7 @@ class RateFilter(ArrayGroup):
         order: int = 0,
         name: str = "ratefilter*",
     ) -> None:
-        if not isinstance(source, SpikeSource) or "_spikespace" not in source.variables:
+        if not isinstance(source, SpikeSource) or SPIKES not in source.variables:
             raise TypeError(
                 f"source must be a group that fires, such as a NeuronGroup with a threshold, not "
                 f"{source!r}. For recorded spikes, use filter_spikes."
@@ -101,9 +106,10 @@ class RateFilter(ArrayGroup):
             levels.add_array(f"filter_level{stage}")
         stored = [name for name in levels.variables if name.startswith("filter_")]
         self.variables.add_references(levels, stored)
-        self.contained_objects.append(self._spike_handler(levels, time_constant))
+        self.add_part(self._spike_handler(levels, time_constant))
 
         self.variables.add_reference("_source_t", source.clock, "t")
+        self.variables.add_reference("_source_dt", source.clock, "dt")
         self.variables.add_constant("_tau", time_constant, second.dim)
         self.variables.add_subexpression(
             "_age", "(_source_t - filter_time) / _tau", dtype=np.float64
@@ -113,7 +119,12 @@ class RateFilter(ArrayGroup):
         )
         self.add_array("sample", dimensions=Hz.dim)
         self.add_array("_sample_time", dimensions=second.dim)
-        self._sampler = self.each_sample("sample = rate\n_sample_time = _source_t")
+        self.add_array("_was_due")
+        self._sampler = self.each_sample("""
+            sample = rate
+            _sample_time = _source_t
+            _was_due = int(abs(t - _source_t) < _source_dt / 2)
+        """)
         self._monitor = None
         if record:
             self._monitor = StateMonitor(
@@ -125,11 +136,11 @@ class RateFilter(ArrayGroup):
                 name=next(self._step_names),
                 codeobj_class=self._sampler.codeobj_class,
             )
-            self.contained_objects.append(self._monitor)
+            self.add_part(self._monitor)
 
     @property
     def rates(self) -> Quantity:
-        """The samples, ``(n_samples, n_neurons)``. Row ``i`` was taken at ``(i + 1) * dt``."""
+        """The samples, ``(n_samples, n_neurons)``. Row ``i`` ends the filter's sample ``i``."""
         samples = self._recorded("sample")[1:]
         if self._ended_on_a_sample():
             samples = np.vstack([samples, self.variables["sample"].get_value()])
@@ -144,8 +155,9 @@ class RateFilter(ArrayGroup):
         return times[1:] * second
 
     def before_run(self, run_namespace: dict[str, Any]) -> None:
-        steps = whole_steps("The sampling interval", self.clock.dt, self._source.clock.dt)
-        keep_in_step(self, self.clock, self._source.clock, steps)
+        whole_steps("The sampling interval", self.clock.dt, self._source.clock.dt)
+        keep_in_step(self, self.clock, self._source.clock)
+        self._check_schedule()
 
     def after_run(self) -> None:
         # A run stops just short of its end, where the last sample is due.
@@ -174,27 +186,30 @@ class RateFilter(ArrayGroup):
             f"filter_time = {spike_time}",
         ]
         code = "\n".join(lines)
-        when = "after_end"  # after the reset, and after every reader of the rate
         if isinstance(source, Subgroup):  # its spikes have to be picked from the whole group's
             picker = ContainedSynapses(source, levels, on_pre=code, clock=source.clock, name=name)
             picker.connect(i=np.arange(len(self)), j=np.arange(len(self)))
-            picker.variables["_synaptic_post"].unique = True  # lets NumPy take all spikes at once
-            picker.pre.when = when
+            declare_one_to_one(picker)
+            picker.pre.when, picker.pre.order = _LAST["when"], _LAST["order"]
             return picker
-        levels.variables.add_reference("_spikespace", source)
         if timed:
             levels.link(f"{SPIKE_OFFSET}_pre", source, SPIKE_OFFSET)
-        return CodeRunner(
-            levels,
-            "reset",
-            code,
-            user_code="",
-            needed_variables=["_spikespace"],
-            template_kwds={"eventspace_variable": source.variables["_spikespace"]},
-            clock=source.clock,
-            when=when,
-            name=name,
-        )
+        options = on_spikes_of(source, levels) | _LAST
+        return CodeRunner(levels, code=code, user_code="", clock=source.clock, name=name, **options)
+
+    def _check_schedule(self) -> None:
+        """A schedule of the user's own may have slots after the one that is usually last."""
+        group = self._source.source if isinstance(self._source, Subgroup) else self._source
+        slots = {part.when for part in [group, *group.contained_objects]}
+        for network in living_networks():
+            schedule = network.schedule
+            later = schedule[schedule.index("end") + 1 :] if "end" in schedule else []
+            late = slots & {f"{at}{slot}" for slot in later for at in ("before_", "", "after_")}
+            if late and self in network.sorted_objects:
+                raise ValueError(
+                    f"{self.name} takes in each step's spikes after the slot 'end', but "
+                    f"{group.name} runs later, in {min(late)!r}. Put 'end' last in the schedule."
+                )
 
     def _recorded(self, variable: str) -> np.ndarray:
         if self._monitor is None:
@@ -205,8 +220,8 @@ class RateFilter(ArrayGroup):
         times = self._recorded("t")
         if not len(times):
             return False
-        since_last = self.variables["_sample_time"].get_value()[0] - times[-1]
-        return bool(abs(since_last - self.clock.dt_) < self._source.clock.dt_ / 2)
+        was_due, time = (self.variables[n].get_value()[0] for n in ("_was_due", "_sample_time"))
+        return bool(was_due and not np.isclose(time, times[-1], rtol=1e-13, atol=0))
 
 
 def _aged(stage: int, age: str) -> str:

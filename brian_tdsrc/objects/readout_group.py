@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from brian2 import Clock, Quantity, linked_var, prefs, second
-from brian2.core.variables import VariableView
+from brian2 import Clock, Quantity, linked_var, prefs
 from sklearn.utils.validation import check_is_fitted
 
+from ..brian_internals import VariableView
 from ..checks import whole_number
 from ..readout.delay_readout import DelayReadout
 from ..readout.stack import check_powers, lag_delays
@@ -16,7 +16,8 @@ from ..units import seconds
 from .array_group import ArrayGroup
 from .operations import WeightedSum, assign, delay_line
 from .rate_filter import RateFilter
-from .signals import Signal, closing_time
+from .signals import LoopSwitch, Signal
+from .standalone import refuse_once_built
 
 
 class ReadoutGroup(ArrayGroup):
@@ -31,9 +32,11 @@ class ReadoutGroup(ArrayGroup):
         Fitted, or only holding its delays and powers. Without weights it predicts zero.
     rate_filter : RateFilter
     teacher : array of shape (n_samples,) or (n_samples, n_outputs), TimedArray or linked_var
-        What `y` is until `closed_from`. Row ``k`` of an array is held from ``k * dt``.
+        What `y` is until `closed_from`. Row ``k`` of an array is held through this group's sample
+        ``k``, whenever it joined the network. A `TimedArray` follows the network's time.
     closed_from : Quantity, optional
-        When `y` turns from the teacher to the prediction. By default, when the teacher ends.
+        When `y` turns from the teacher to the prediction, counted from this group's first sample.
+        By default, when the teacher ends.
     limits : (low, high), optional
         Bounds on the prediction where it becomes `y`, each a number or one for each output.
     inputs : array, TimedArray, linked_var or "y", optional
@@ -83,8 +86,7 @@ class ReadoutGroup(ArrayGroup):
         name: str = "readoutgroup*",
     ) -> None:
         when, order = _schedule_after(rate_filter, dt if clock is None else clock.dt, when, order)
-        interval = rate_filter.clock.dt_
-        teacher = None if teacher is None else Signal("teacher", teacher, interval)
+        teacher = None if teacher is None else Signal("teacher", teacher)
         if isinstance(readout, DelayReadout) and not hasattr(readout, "weights_"):
             weights, size = None, teacher.n_channels if teacher else 1
             delays = lag_delays(readout.n_lags, readout.lag_step, readout.delays)
@@ -96,7 +98,6 @@ class ReadoutGroup(ArrayGroup):
         super().__init__(size, clock=rate_filter.clock, when=when, order=order, name=name)
         self.add_dependency(rate_filter)
         self._filter, self._delays, self._powers = rate_filter, delays, powers
-        self._teacher_length = teacher.n_samples if teacher else 0
         for variable in ["y", "prediction", "_from_rates", "_from_inputs"]:
             self.add_array(variable)
 
@@ -104,20 +105,24 @@ class ReadoutGroup(ArrayGroup):
         self._rate_sum = WeightedSum(self, "terms", (taps, "value"), (self, "_from_rates"), powers)
         self._n_inputs = 0 if inputs is None else self._pass_through(inputs)
         self._add_output(teacher, limits)
-        assign(self._closing(closed_from))
+        assign(self._switch.settings(closed_from))
         if weights is not None:
             assign(self._weight_settings(weights))
 
     def set_readout(self, readout: DelayReadout, closed_from: Quantity | None = None) -> None:
-        """Use the weights of a fitted `readout` from now on, and perhaps a new `closed_from`."""
+        """Use the weights of a fitted `readout` from now on, and perhaps a new `closed_from`.
+
+        For a standalone program that is already built, use `run_args`.
+        """
+        remedy = "Use device.run(run_args=group.run_args(readout, closed_from))."
+        refuse_once_built(self, "set_readout", remedy)
         assign(self.run_args(readout, closed_from))
 
     def run_args(
         self, readout: DelayReadout, closed_from: Quantity | None = None
     ) -> dict[VariableView, Any]:
         """The same change as `set_readout`, for ``device.run(run_args=...)`` with no new build."""
-        closing = {} if closed_from is None else self._closing(closed_from)
-        return self._weight_settings(_weights_of(readout)) | closing
+        return self._weight_settings(_weights_of(readout)) | self._switch.settings(closed_from)
 
     def __repr__(self) -> str:
         return (
@@ -129,7 +134,7 @@ class ReadoutGroup(ArrayGroup):
         """Add the sum over the passthrough inputs, and return how many there are."""
         if isinstance(inputs, str) and inputs == "y":
             inputs = linked_var(self, "y")
-        signal = Signal("inputs", inputs, self.clock.dt_)
+        signal = Signal("inputs", inputs)
         held = self.child("inputs", signal.n_channels)
         held.add_array("value")
         read = f"value = {signal.expression(held)}"
@@ -148,17 +153,12 @@ class ReadoutGroup(ArrayGroup):
             self.link("_low", self, "_limits", np.arange(len(self)))
             self.link("_high", self, "_limits", np.arange(len(self)) + len(self))
             output = "clip(prediction, _low, _high)"
-        self.add_array("_closing_time", size=1, scalar=True, dimensions=second.dim)
+        self._switch = LoopSwitch(self, teacher)
+        code = ["prediction = _from_rates + _from_inputs"]
         if teacher:
-            output = (
-                f"int(t < _closing_time) * {teacher.expression(self)}"
-                f" + int(t >= _closing_time) * {output}"
-            )
-        self.each_sample(f"prediction = _from_rates + _from_inputs\ny = {output}")
-
-    def _closing(self, closed_from: Quantity | None) -> dict[VariableView, Any]:
-        time = closing_time(closed_from, self._teacher_length, self.clock.dt_)
-        return {self.state("_closing_time"): time * second}
+            code.append(f"_open = {self._switch.is_open}")
+            output = f"_open * {teacher.expression(self)} + (1 - _open) * {output}"
+        self.each_sample("\n".join([*code, f"y = {output}"]))
 
     def _weight_settings(self, weights: ReadoutWeights) -> dict[VariableView, Any]:
         n_inputs = len(weights.passthrough)

@@ -5,29 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from brian2 import (
-    Clock,
-    Equations,
-    NeuronGroup,
-    Quantity,
-    defaultclock,
-    get_dimensions,
-    nS,
-    pA,
-    second,
-)
-from brian2.core.names import find_name
-from brian2.equations.equations import PARAMETER, SingleEquation
-from brian2.utils.stringtools import word_substitute
+from brian2 import Clock, NeuronGroup, Quantity, defaultclock, nS, pA, second
 from sklearn.utils.validation import check_is_fitted
 
+from ..brian_internals import find_name, word_substitute
 from ..spiking.circuit import Circuit
 from ..units import seconds
 from .array_group import ArrayGroup
 from .operations import WeightedSum, assign, delay_line
 from .rate_filter import RateFilter
 from .signals import Signal
-from .standalone import ContainedSynapses
+from .standalone import ContainedSynapses, refuse_once_built
 
 
 class ReservoirGroup(NeuronGroup):
@@ -90,19 +78,10 @@ class ReservoirGroup(NeuronGroup):
             step = circuit.dt if dt is None else seconds("dt", dt)
             dt, clock = None, Clock(step * second, name=f"{name}_clock")
         _check_time_step(defaultclock if clock is None else clock, circuit)
-        super().__init__(
-            circuit.n_neurons,
-            _equations(circuit),
-            threshold=neuron.threshold,
-            # brian2cuda cannot compile a reset that uses the variable dt in two ways.
-            reset=word_substitute(neuron.reset, {"dt": f"({circuit.dt!r} * second)"}),
-            refractory=neuron.refractory,
-            method=neuron.method,
-            namespace={k: value for k, value in neuron.parameters.items() if not np.ndim(value)},
-            dt=dt,
-            clock=clock,
-            name=name,
-        )
+        model = neuron.group_arguments()
+        # brian2cuda cannot compile a reset that uses the variable dt in two ways.
+        model["reset"] = word_substitute(neuron.reset, {"dt": f"({circuit.dt!r} * second)"})
+        super().__init__(circuit.n_neurons, **model, dt=dt, clock=clock, name=name)
         self._circuit = circuit
         self.set_states(neuron.starting_values(circuit.n_neurons))
         self._synapses = self._connect()
@@ -138,13 +117,14 @@ class ReservoirGroup(NeuronGroup):
         Parameters
         ----------
         inputs : array of shape (n_samples,) or (n_samples, n_channels), TimedArray or linked_var
-            Plain numbers, read at the start of each sample. An array has one row a sample, and
-            like a `TimedArray` keeps its last value. ``linked_var(readout_group, "y")`` closes
-            the loop.
+            Plain numbers, read at the start of each sample. An array has one row a sample, from
+            the group's first sample on, and like a `TimedArray` keeps its last value.
+            ``linked_var(readout_group, "y")`` closes the loop.
         """
+        refuse_once_built(self, "drive", "Connect the input before the first run.")
         if self._reader.abstract_code:
             raise ValueError(f"{self.name} already has its input. Make a new ReservoirGroup.")
-        signal = Signal("inputs", inputs, self._circuit.sample_duration)
+        signal = Signal("inputs", inputs)
         if not signal.dimensions.is_dimensionless:
             raise TypeError(
                 "inputs must be plain numbers, which the input weights turn into currents. "
@@ -223,14 +203,6 @@ def _check_time_step(clock: Clock, circuit: Circuit) -> None:
     if not math.isclose(clock.dt_, circuit.dt):
         raise ValueError(
             f"dt is {clock.dt}, but the reservoir was fitted with {circuit.dt * second}. Use that "
-            "time step, or fit it again with yours."
+            "time step, or fit it again with yours. To leave defaultclock free to change, give the "
+            "group a clock of its own, with dt=."
         )
-
-
-def _equations(circuit: Circuit) -> Equations:
-    per_neuron = [
-        SingleEquation(PARAMETER, name, get_dimensions(value), flags=["constant"])
-        for name, value in circuit.neuron.parameters.items()
-        if np.ndim(value)
-    ]
-    return Equations(circuit.neuron.equations) + Equations(per_neuron)

@@ -1,9 +1,10 @@
-"""Two repairs that composite objects need on Brian's standalone devices."""
+"""What composite objects need on Brian's standalone devices."""
 
 from typing import Any
 
-from brian2 import BrianObject, Clock, Synapses, get_device
-from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
+from brian2 import BrianObject, Clock, Group, Synapses, get_device
+
+from ..brian_internals import CPPStandaloneDevice, cpp_name
 
 
 class ContainedSynapses(Synapses):
@@ -19,8 +20,18 @@ class ContainedSynapses(Synapses):
         super().before_run(run_namespace)
 
 
-def keep_in_step(owner: BrianObject, slow: Clock, fast: Clock, steps: int) -> None:
-    """Make `slow` tick on every `steps`-th step of `fast`, however long the run.
+def refuse_once_built(group: Group, method: str, remedy: str) -> None:
+    """Refuse a change to `group` that its standalone program, already written, would not see."""
+    device = group.variables["i"].device
+    if isinstance(device, CPPStandaloneDevice) and device.project_dir is not None:
+        raise RuntimeError(
+            f"The standalone program is already built, so {method} would have no effect on it. "
+            + remedy
+        )
+
+
+def keep_in_step(owner: BrianObject, slow: Clock, fast: Clock) -> None:
+    """Make `slow`, whose dt is a whole number of steps of `fast`, tick on those steps.
 
     Generated code takes two clocks as simultaneous if their times differ by under 1e-14 s, which
     rounding exceeds from 64 s on, and then samples come a step late. So the slow clock's time is
@@ -30,9 +41,11 @@ def keep_in_step(owner: BrianObject, slow: Clock, fast: Clock, steps: int) -> No
     if not isinstance(device, CPPStandaloneDevice) or slow is fast:
         return
     t, count = (device.get_array_name(slow.variables[name]) for name in ("t", "timestep"))
-    align = f"{t}[0] = ({count}[0] * {steps}) * {device.get_array_name(fast.variables['dt'])}[0];"
-    clock = "_clock" if fast.name == "clock" else fast.name  # as Brian renames it for C++
+    slow_dt, fast_dt = (device.get_array_name(clock.variables["dt"]) for clock in (slow, fast))
+    # Brian repeats this code before every later run, so it reads both steps from the clocks.
+    steps = f"(int64_t)({slow_dt}[0] / {fast_dt}[0] + 0.5)"
+    align = f"{t}[0] = ({count}[0] * {steps}) * {fast_dt}[0];"
     for network in device.networks:
-        code = f"{align} {network.name}.add(&{clock}, []() {{ {align} }});"
+        code = f"{align} {network.name}.add(&{cpp_name(fast)}, []() {{ {align} }});"
         if owner in network.sorted_objects and code not in device.code_lines["before_network_run"]:
             device.insert_code("before_network_run", code)

@@ -20,6 +20,7 @@ from ..spiking.circuit import Circuit
 from ..spiking.neuron import SPIKE_OFFSET, NeuronModel
 from ..spiking.tuning import TUNINGS, draw_tuning
 from ..spiking.wiring import draw_delays, draw_weights, given_weights
+from ..time_grid import grid_position
 from ..units import seconds, value_in, whole_steps
 from .base import NO_WINDOW, Reservoir
 from .recording import Recording, outputs_to_record
@@ -215,7 +216,7 @@ class SpikingReservoir(Reservoir):
     def settling_samples(self) -> int:
         timing = self._timing()
         duration = _ADAPTATION_TIME + 5 * timing["filter_stages"] * timing["filter_tau"]
-        return math.ceil(duration / float(self.sample_duration))
+        return math.ceil(grid_position(duration, float(self.sample_duration)))
 
     @property
     def suggested_settings(self) -> dict[str, Any]:

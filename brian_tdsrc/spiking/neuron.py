@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from brian2 import Equations, NeuronGroup, Quantity, amp, get_dimensions, siemens
-from brian2.units.fundamentalunits import get_unit
+from brian2 import Equations, Quantity, amp, get_dimensions, siemens
 
+from ..brian_internals import get_unit
 from . import cells
 
 SPIKE_OFFSET = "spike_offset"
@@ -110,23 +110,21 @@ class NeuronModel:
         """Whether the cell has a variable ``spike_offset``, which places a spike in its step."""
         return SPIKE_OFFSET in Equations(self.equations).names
 
-    def group(self, n_neurons: int, **options: Any) -> NeuronGroup:
-        """A Brian group of these cells, still to be given its `starting_values`."""
+    def group_arguments(self) -> dict[str, Any]:
+        """The arguments of a `NeuronGroup` of these cells, which then needs `starting_values`."""
         per_neuron = [
             f"{name} : {_base_unit(value)} (constant)"
             for name, value in self.parameters.items()
             if np.ndim(value)
         ]
-        return NeuronGroup(
-            n_neurons,
-            "\n".join([self.equations, *per_neuron]),
-            threshold=self.threshold,
-            reset=self.reset,
-            refractory=self.refractory,
-            method=self.method,
-            namespace={name: v for name, v in self.parameters.items() if not np.ndim(v)},
-            **options,
-        )
+        return {
+            "model": "\n".join([self.equations, *per_neuron]),
+            "threshold": self.threshold,
+            "reset": self.reset,
+            "refractory": self.refractory,
+            "method": self.method,
+            "namespace": {name: v for name, v in self.parameters.items() if not np.ndim(v)},
+        }
 
     def starting_values(self, n_neurons: int) -> dict[str, Any]:
         """The state at rest and the per-neuron parameters, by name."""

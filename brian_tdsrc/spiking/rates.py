@@ -12,17 +12,16 @@ import math
 from typing import Any
 
 import numpy as np
-from brian2 import Hz, Quantity, SpikeMonitor, second
+from brian2 import Hz, Quantity, SpikeMonitor
 
 from ..arrays import FloatArray, IntArray
+from ..brian_internals import has_moved, has_run, living_networks
 from ..checks import MAX_NEURONS, MAX_VALUES, whole_number, within_limit
-from ..units import seconds, values_in
+from ..time_grid import grid_position
+from ..units import position_of, positions_of, seconds
 from .neuron import SPIKE_OFFSET
 
 MAX_STAGES = 32
-
-# A time that misses a sample's boundary by no more than rounding counts as on it.
-_ROUNDING = 1 + 1e-13
 
 
 def kernel(ages: FloatArray, stage: int) -> FloatArray:
@@ -55,8 +54,8 @@ def filter_spikes(
     dt : Quantity
         The sampling interval.
     duration : Quantity, optional
-        The length of the recording. By default the time on a monitor's clock, the last
-        ``t_stop`` of Neo trains, or the end of the sample that holds the last spike.
+        The length of the recording. By default the time that a monitor's network has reached, the
+        last ``t_stop`` of Neo trains, or the end of the sample that holds the last spike.
     n_neurons : int, optional
         By default the size of a monitor's group, the number of trains, or the largest index + 1.
 
@@ -76,18 +75,21 @@ def filter_spikes(
 
     time_constant, interval = seconds("tau", tau), seconds("dt", dt)
     stages = whole_number("stages", stages, high=MAX_STAGES)
-    indices, spike_times, size, end = _read_spikes(spikes, times)
+    indices, positions, size, end = _read_spikes(spikes, times, interval)
     n_neurons = whole_number(
         "n_neurons", size if n_neurons is None else n_neurons, max(size, 1), MAX_NEURONS
     )
-    rows = np.floor(spike_times / interval * _ROUNDING)
+    rows = np.floor(positions)
     if duration is not None:
-        end = seconds("duration", duration)
-    n_samples = int(rows.max(initial=-1) + 1 if end is None else end / interval * _ROUNDING)
+        seconds("duration", duration)
+        end = position_of("duration", duration, interval)
+    elif isinstance(spikes, SpikeMonitor):
+        end = float(grid_position(_end_of_run(spikes), interval))
+    n_samples = math.floor(rows.max(initial=-1) + 1 if end is None else end)
     within_limit("filter values", n_samples * n_neurons * stages, MAX_VALUES, "Raise dt.")
 
     kept = rows < n_samples
-    ages = ((rows[kept] + 1) * interval - spike_times[kept]) / time_constant
+    ages = (rows[kept] + 1 - positions[kept]) * (interval / time_constant)
     places = rows[kept].astype(np.int64) * n_neurons + indices[kept]
     carried = [kernel(np.array(interval / time_constant), stage) for stage in range(stages)]
     levels: list[FloatArray] = []
@@ -100,12 +102,14 @@ def filter_spikes(
     return levels[-1] / time_constant * Hz
 
 
-def _read_spikes(spikes: Any, times: Any) -> tuple[IntArray, FloatArray, int, float | None]:
-    """Return indices, times in seconds, the number of neurons, and the duration if it is known."""
+def _read_spikes(
+    spikes: Any, times: Any, interval: float
+) -> tuple[IntArray, FloatArray, int, float | None]:
+    """Return indices, times, the number of neurons, and any stated end. Times are in samples."""
     if times is not None:
-        return *_read_arrays(spikes, times), None
+        return *_read_arrays(spikes, times, interval), None
     if isinstance(spikes, SpikeMonitor):
-        return _read_monitor(spikes)
+        return *_read_monitor(spikes, interval), None
     single = hasattr(spikes, "sampling_period") or not np.iterable(spikes)
     trains = [spikes] if single else list(spikes)
     if not trains or not all(hasattr(train, "t_stop") for train in trains):
@@ -113,16 +117,30 @@ def _read_spikes(spikes: Any, times: Any) -> tuple[IntArray, FloatArray, int, fl
             "spikes must be a SpikeMonitor or a list of Neo spike trains. For arrays, pass the "
             "neuron indices and then the spike times."
         )
-    start = min(float(train.t_start.rescale("s")) for train in trains)
-    stop = max(float(train.t_stop.rescale("s")) for train in trains)
-    each = [train.times.rescale("s").magnitude.astype(float) - start for train in trains]
+    return _read_trains(trains, interval)
+
+
+def _read_trains(trains: list[Any], interval: float) -> tuple[IntArray, FloatArray, int, float]:
+    def in_seconds(time: Any) -> float:
+        return float(time.magnitude) * float(time.units.rescale("s"))
+
+    def positions(times: Any) -> FloatArray:
+        """Times stay in their own unit and number type, which tell how they were rounded."""
+        unit = in_seconds(times.units)
+        same_unit = unit == in_seconds(start.units)
+        origin = start.magnitude if same_unit else in_seconds(start) / unit
+        return grid_position(times.magnitude, interval / unit, origin)
+
+    start = min((train.t_start for train in trains), key=in_seconds)
+    stop = max((train.t_stop for train in trains), key=in_seconds)
+    each = [positions(train.times) for train in trains]
     indices = np.repeat(np.arange(len(each)), [len(train) for train in each])
-    return indices, np.concatenate(each).clip(min=0), len(each), stop - start
+    return indices, np.concatenate(each).clip(min=0), len(each), float(positions(stop))
 
 
-def _read_arrays(spikes: Any, times: Any) -> tuple[IntArray, FloatArray, int]:
+def _read_arrays(spikes: Any, times: Any, interval: float) -> tuple[IntArray, FloatArray, int]:
     indices = np.asarray(spikes)
-    spike_times = values_in("times", times[:] if hasattr(times, "variable") else times, second)
+    spike_times = positions_of("times", times[:] if hasattr(times, "variable") else times, interval)
     if indices.ndim != 1 or indices.shape != spike_times.shape:
         raise ValueError(
             f"spikes has shape {indices.shape} and times has shape {spike_times.shape}. Pass one "
@@ -136,7 +154,7 @@ def _read_arrays(spikes: Any, times: Any) -> tuple[IntArray, FloatArray, int]:
     return indices, spike_times, int(indices.max(initial=-1)) + 1
 
 
-def _read_monitor(monitor: SpikeMonitor) -> tuple[IntArray, FloatArray, int, float]:
+def _read_monitor(monitor: SpikeMonitor, interval: float) -> tuple[IntArray, FloatArray, int]:
     if not monitor.record:
         raise ValueError("This SpikeMonitor only counts spikes. Make it with record=True.")
     times = np.array(monitor.t_[:])
@@ -148,4 +166,25 @@ def _read_monitor(monitor: SpikeMonitor) -> tuple[IntArray, FloatArray, int, flo
             )
         times += monitor.variables[SPIKE_OFFSET].get_value()
     indices = np.asarray(monitor.i[:], dtype=np.int64)
-    return indices, times, len(monitor.source), monitor.clock.variables["t"].item()
+    return indices, grid_position(times, interval), len(monitor.source)
+
+
+def _end_of_run(monitor: SpikeMonitor) -> float:
+    """The time at which `monitor` stopped recording, which it does not keep itself."""
+    networks = living_networks()
+    for network in networks:
+        if has_run(network, monitor):
+            return float(network.t_)
+
+    # Only the clock is left, and other networks may have moved it since. That shows in a spike
+    # after its time, or in a long silence up to the very time that another network has reached.
+    clock = monitor.clock
+    end, times = clock.variables["t"].item(), np.append(0.0, monitor.t_[:])
+    silence = end - times[-1]
+    shared = any(has_moved(n, clock) and math.isclose(n.t_, end) for n in networks)
+    if len(times) > 1 and (silence <= 0 or (shared and silence > 2 * np.diff(times).max())):
+        raise ValueError(
+            f"The length of this recording is unknown: the network of {monitor.name} is gone, and "
+            "another one has used its clock. Pass duration=, or keep the Network in a variable."
+        )
+    return float(end)

@@ -9,7 +9,7 @@ from scipy import sparse
 from ..arrays import IntArray
 from ..checks import MAX_SYNAPSES, MAX_VALUES, number, within_limit
 from ..patterns import random_pattern
-from ..units import values_in
+from ..units import positions_of, values_in
 
 # An inhibitory weight is a whole number of these parts of an excitatory one, so that an engine
 # can count arriving spikes exactly, in integers.
@@ -74,6 +74,8 @@ def draw_delays(
         times = rng.uniform(times.min(), times.max(), weights.nnz)
     elif times.ndim == 2:
         times = times[weights.tocoo().coords]
-    steps = np.rint(np.atleast_1d(times) / float(dt))
+    # In half steps, so that rounding errors do not decide which way a tie goes.
+    half_steps = positions_of("synaptic_delay", np.atleast_1d(times) * second, float(dt) / 2)
+    steps = np.rint(half_steps / 2)
     within_limit("steps of delay", steps.max(initial=0), MAX_VALUES, "Shorten synaptic_delay.")
     return steps.astype(np.int64)

@@ -60,6 +60,18 @@ def test_a_forecaster_in_brian_predicts_and_then_forecasts(forecaster):
     np.testing.assert_allclose(y[120:], forecaster.forecast(10), rtol=0, atol=1e-9)
 
 
+def test_a_forecaster_that_joins_a_network_later_starts_at_its_first_row(forecaster):
+    with private_device("runtime", 0.0005):
+        network = Network(NeuronGroup(1, "x : 1"))
+        network.run(7 * SAMPLE)
+        model = forecaster.to_brian(TREND[:40], closed_from=30 * SAMPLE)
+        monitor = StateMonitor(model, "y", True)
+        network.add(model, monitor)
+        network.run(35 * SAMPLE, namespace={})
+    expected = np.vstack([TREND[:30], forecaster.forecast(5, TREND[:30])])
+    np.testing.assert_allclose(monitor.y.T, expected, rtol=0, atol=1e-9)
+
+
 def test_the_loop_is_held_near_the_data_that_it_has_seen():
     model = Forecaster(reservoir(), **SETTINGS).fit(WAVES)
     model.readout_.weights_.intercept[0] = 50

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from brian2 import Hz, ms, second
+from brian2 import Hz, Network, SpikeGeneratorGroup, SpikeMonitor, ms, run, second, start_scope
 from brian_support import summed_kernels
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.readout.delay_readout import DelayReadout
 from brian_tdsrc.spiking.rates import filter_spikes
 
@@ -47,6 +48,68 @@ def test_neo_trains_are_timed_from_their_start():
     rates = filter_spikes(trains, tau=5 * ms, stages=2, dt=10 * ms)
     expected = summed_kernels([0, 0], [0.01, 0.022], np.arange(1, 6) / 100, 2, 0.005, 2)
     np.testing.assert_allclose(rates / Hz, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("unit", "scale"), [("s", 1), ("ms", 1000)])
+@pytest.mark.parametrize(("start", "dt"), [(0, 20), (3000, 20), (2999.9, 20), (-7.3, 20), (1, 1)])
+def test_neo_trains_give_the_same_rows_at_any_start_and_precision(start, dt, unit, scale, dtype):
+    neo = pytest.importorskip("neo")
+    times = np.array([0, 1, 2, 9, 17, 34]) * dt / 1000
+    first, *spikes, last = ((start + np.array([0, *times, 35 * dt / 1000])) * scale).astype(dtype)
+    train = neo.SpikeTrain(np.array(spikes), units=unit, t_start=first, t_stop=last, dtype=dtype)
+    rates = filter_spikes([train], tau=5 * ms, dt=dt * ms)
+    expected = summed_kernels([0] * 6, times, np.arange(1, 36) * dt / 1000, 1, 0.005, 1)
+    np.testing.assert_allclose(rates / Hz, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("unit", "scale"), [(second, 1e-4), (ms, 0.1)])
+def test_single_precision_times_and_durations_fall_on_the_grid(unit, scale):
+    steps, cells = np.arange(0, 6999, 7), np.zeros(1000)
+    single, double = (
+        filter_spikes(
+            cells,
+            (steps * scale).astype(dtype) * unit,
+            tau=1 * ms,
+            dt=0.1 * ms,
+            duration=dtype(6999 * scale) * unit,
+        )
+        for dtype in (np.float32, np.float64)
+    )
+    assert len(single) == 6999
+    np.testing.assert_allclose(single / Hz, double / Hz, atol=1e-9)
+
+
+@pytest.fixture
+def regular():
+    """A cell that fires every 10 ms up to 90 ms, with its monitor, on a fresh default clock."""
+    with private_device("runtime", 1e-3):
+        start_scope()
+        cell = SpikeGeneratorGroup(1, [0] * 10, np.arange(10) * 10 * ms)
+        yield cell, SpikeMonitor(cell)
+
+
+@pytest.mark.parametrize("other", [10, 300])
+@pytest.mark.parametrize("magic", [False, True])
+def test_a_monitor_ends_with_its_own_network(regular, other, magic):
+    cell, monitor = regular
+    network = None if magic else Network(cell, monitor)
+    (run if magic else network.run)(100 * ms)
+    Network(SpikeGeneratorGroup(1, [0], [0] * ms)).run(other * ms)
+    rates = filter_spikes(monitor, tau=5 * ms, dt=10 * ms)
+    expected = summed_kernels(monitor.i, monitor.t_, np.arange(1, 11) / 100, 1, 0.005, 1)
+    np.testing.assert_allclose(rates / Hz, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("other", [10, 300])
+def test_a_monitor_whose_length_is_lost_is_refused(regular, other):
+    Network(regular).run(100 * ms)
+    assert len(filter_spikes(regular[1], tau=5 * ms, dt=10 * ms)) == 10
+    rival = Network(SpikeGeneratorGroup(1, [0], [0] * ms))
+    rival.run(other * ms)
+    with pytest.raises(ValueError, match="Pass duration="):
+        filter_spikes(regular[1], tau=5 * ms, dt=10 * ms)
+    assert len(filter_spikes(regular[1], tau=5 * ms, dt=10 * ms, duration=100 * ms)) == 10
 
 
 @pytest.mark.parametrize(

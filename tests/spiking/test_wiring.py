@@ -63,3 +63,11 @@ def test_uniform_tuning_of_a_share_of_the_cells(fraction, n_driven):
     assert_array_equal(np.count_nonzero(weights, axis=1), n_driven)
     assert abs(weights).max() <= 200
     assert_allclose([bias.min(), bias.max()], [-50, 150], atol=2)
+
+
+def test_a_delay_halfway_between_steps_goes_to_the_even_one_at_any_dt():
+    weights = sparse.csr_array(np.ones((2, 2)))
+    for dt in (0.1, 0.3, 0.5):
+        delays = np.round((np.arange(8) + 0.5) * dt, 2) * ms
+        steps = [draw_delays(delay, weights, dt * ms, rng()).item() for delay in delays]
+        assert steps == [0, 2, 2, 4, 4, 6, 6, 8]

@@ -1,6 +1,5 @@
 """Use a Brian device of our own, and leave the caller's as it was."""
 
-import importlib
 import logging
 import threading
 from collections.abc import Iterator
@@ -8,9 +7,15 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
-from brian2 import Network, prefs, second
-from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
-from brian2.devices.device import Device, RuntimeDevice
+from brian2 import prefs, second
+
+from ...brian_internals import (
+    CPPStandaloneDevice,
+    Device,
+    RuntimeDevice,
+    forget_cuda_detection,
+    make_active,
+)
 
 _PREFERENCES = {
     "codegen.target": "numpy",  # needs no compiler, and starts at once
@@ -39,17 +44,13 @@ _LOCK = threading.RLock()  # Brian's device and preferences are global
 @contextmanager
 def private_device(engine: str, dt: float) -> Iterator[Device]:
     """Make a new device of the kind `engine` the active one, with a default clock of `dt`."""
-    # `set_device` and `reset_device` would write to the caller's clock and its queue of code.
-    devices: Any = importlib.import_module("brian2.devices.device")
     with _LOCK, ExitStack() as undo:
         _prefer(_PREFERENCES, undo)
-        undo.callback(setattr, Network, "_globally_running", Network._globally_running)
-        undo.callback(setattr, devices, "active_device", devices.active_device)
         if engine == "cuda_standalone":
             device = _cuda_device(undo)
         else:
             device = RuntimeDevice() if engine == "runtime" else CPPStandaloneDevice()
-        devices.active_device = device
+        make_active(device, undo)
         device.activate(build_on_run=False)
         device.defaultclock.dt = dt * second
         yield device
@@ -64,17 +65,13 @@ def _prefer(preferences: dict[str, Any], undo: ExitStack) -> None:
 def _cuda_device(undo: ExitStack) -> Device:
     try:
         from brian2cuda.device import CUDAStandaloneDevice
-        from brian2cuda.utils import gputools
     except ImportError as error:
         raise ImportError(
             'CUDA needs brian2cuda, which runs on Python 3.12: pip install "brian_tdsrc[cuda]".'
         ) from error
     gpu = "devices.cuda_standalone.cuda_backend.gpu_id"
     _prefer({**_CUDA_PREFERENCES, gpu: prefs[gpu] or 0}, undo)
-    undo.callback(gputools.restore_cuda_installation, dict(gputools._cuda_installation))
-    undo.callback(gputools.restore_gpu_selection, dict(gputools._gpu_selection))
-    gputools.reset_cuda_installation()
-    gputools.reset_gpu_selection()
+    forget_cuda_detection(undo)
     logger = logging.getLogger("brian2.brian2cuda")  # it reports on a makefile that we replace
     undo.callback(logger.setLevel, logger.level)
     logger.setLevel(logging.ERROR)

@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 from brian2 import DEFAULT_FUNCTIONS, NeuronGroup
-from brian2.codegen.translation import analyse_identifiers, make_statements
-from brian2.equations.unitcheck import check_units_statements
-from brian2.parsing.rendering import NodeRenderer
-from brian2.utils.stringtools import get_identifiers
 
+from ...brian_internals import (
+    NodeRenderer,
+    analyse_identifiers,
+    check_units_statements,
+    get_identifiers,
+    make_statements,
+    mark_as_run,
+)
 from ...spiking.neuron import SPIKE_OFFSET, NeuronModel
 from ..brian.devices import private_device
 from .functions import SPELLINGS
@@ -64,9 +68,8 @@ class Program:
 def translate(neuron: NeuronModel, n_neurons: int) -> Program:
     """Check the model as Brian would, and return its statements."""
     with private_device("runtime", dt=1e-3):
-        group = neuron.group(n_neurons)
-        for part in [group, *group.contained_objects]:
-            part._network = "fused"  # or Brian warns that it was never run
+        group = NeuronGroup(n_neurons, **neuron.group_arguments())
+        mark_as_run([group, *group.contained_objects])
         _check_flags(neuron, group)
         group.equations.check_units(group, run_namespace={})
         translator = _Translator(neuron, group)

@@ -1,0 +1,154 @@
+"""Everything that we use of Brian and brian2cuda beyond the names that they export.
+
+Any release may change these, so setup.cfg allows only the versions that are tested. Check this
+module before raising that bound.
+"""
+
+import importlib
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from brian2 import BrianObject, Clock, Group, Network, Synapses
+from brian2.codegen.translation import analyse_identifiers, make_statements
+from brian2.core.functions import DEFAULT_CONSTANTS
+from brian2.core.names import find_name
+from brian2.core.namespace import DEFAULT_UNITS
+from brian2.core.variables import LinkedVariable, Variable, Variables, VariableView
+from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
+from brian2.devices.device import Device, RuntimeDevice
+from brian2.equations.unitcheck import check_units_statements
+from brian2.parsing.rendering import NodeRenderer
+from brian2.units.fundamentalunits import get_or_create_dimension, get_unit
+from brian2.utils.stringtools import get_identifiers, word_substitute
+
+__all__ = [
+    "DEFAULT_CONSTANTS",
+    "DEFAULT_UNITS",
+    "CPPStandaloneDevice",
+    "Device",
+    "LinkedVariable",
+    "NodeRenderer",
+    "RuntimeDevice",
+    "Variable",
+    "VariableView",
+    "analyse_identifiers",
+    "check_units_statements",
+    "find_name",
+    "get_identifiers",
+    "get_or_create_dimension",
+    "get_unit",
+    "make_statements",
+    "word_substitute",
+]
+
+SPIKES = "_spikespace"  # the variable that lists the neurons that fired in this step
+
+
+def start_variables(group: Group, size: int) -> None:
+    """Give a bare `Group` its size, and the variables that every group has."""
+    group.start, group.stop, group._N = 0, size, size
+    group.variables = Variables(group)
+    group.variables.add_constant("N", size)
+    group.variables.add_arange("i", size)
+    group.variables.create_clock_variables(group.clock)
+    group._enable_group_attributes()
+
+
+def places_of(group: Group, variable: str) -> np.ndarray | None:
+    """Where the elements of a subgroup or of a linked variable lie in the array behind it."""
+    index = group.variables.indices[variable]
+    if index == "_idx":
+        return None
+    return np.zeros(len(group)) if index == "0" else group.variables[index].get_value()
+
+
+def share_array(group: Group, owner: Group, variable: str, index: str) -> None:
+    """Let `group` reach the whole array `variable` of `owner` through an `index` of its own."""
+    group.variables.add_reference(variable, owner, index="_idx")
+    group.variables.indices[variable] = index
+
+
+def summing_code(
+    terms: Group, expression: str, total: str, index: str, n_totals: int
+) -> dict[str, Any]:
+    """The arguments of a `CodeRunner` that sums `expression` over `terms` into ``total[index]``."""
+    terms.variables.add_constant("_n_totals", n_totals)
+    terms.variables.add_auxiliary_variable("_synaptic_var", dtype=np.float64)
+    return {
+        "code": f"_synaptic_var = {expression}",
+        "template": "summed_variable",
+        "needed_variables": [total, index, "_n_totals"],
+        "template_kwds": {
+            "_target_var": terms.variables[total],
+            "_index_var": terms.variables[index],
+            "_target_size_name": "_n_totals",
+            "N": len(terms),
+            "_target_start": 0,
+            "_target_stop": n_totals,
+        },
+    }
+
+
+def on_spikes_of(source: Group, group: Group) -> dict[str, Any]:
+    """The arguments of a `CodeRunner` for the elements of `group` that fired in `source`."""
+    group.variables.add_reference(SPIKES, source)
+    return {
+        "template": "reset",
+        "needed_variables": [SPIKES],
+        "template_kwds": {"eventspace_variable": source.variables[SPIKES]},
+    }
+
+
+def declare_one_to_one(synapses: Synapses) -> None:
+    """Promise that no two synapses share a target, which lets NumPy take all spikes at once."""
+    synapses.variables["_synaptic_post"].unique = True
+
+
+def mark_as_run(objects: Iterable[BrianObject]) -> None:
+    """Keep Brian from warning that these objects were never part of a network."""
+    for part in objects:
+        part._network = "none"
+
+
+def living_networks() -> list[Network]:
+    """Every network that still exists, the one behind `run` included."""
+    networks = [reference() for reference in list(Network.__instances__())]
+    return [network for network in networks if network is not None]
+
+
+def has_run(network: Network, part: BrianObject) -> bool:
+    """Whether `part` was simulated in `network`."""
+    return bool(part._network == network.id)
+
+
+def has_moved(network: Network, clock: Clock) -> bool:
+    """Whether `clock` was among those of the latest run of `network`."""
+    return any(other is clock for other in getattr(network, "_clocks", ()))
+
+
+def cpp_name(clock: Clock) -> str:
+    """The name of `clock` in generated code, where ``clock`` itself is taken."""
+    return "_clock" if clock.name == "clock" else clock.name
+
+
+def make_active(device: Device, undo: ExitStack) -> None:
+    """Switch devices until `undo` closes.
+
+    `set_device` and `reset_device` would write to the caller's clock and to its queue of code.
+    """
+    devices: Any = importlib.import_module("brian2.devices.device")
+    undo.callback(setattr, Network, "_globally_running", Network._globally_running)
+    undo.callback(setattr, devices, "active_device", devices.active_device)
+    devices.active_device = device
+
+
+def forget_cuda_detection(undo: ExitStack) -> None:
+    """Make brian2cuda read the toolkit and the GPU from its preferences, until `undo` closes."""
+    from brian2cuda.utils import gputools
+
+    undo.callback(gputools.restore_cuda_installation, dict(gputools._cuda_installation))
+    undo.callback(gputools.restore_gpu_selection, dict(gputools._gpu_selection))
+    gputools.reset_cuda_installation()
+    gputools.reset_gpu_selection()
