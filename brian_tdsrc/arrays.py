@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -11,8 +12,10 @@ FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
 
 
-def as_series(name: str, values: Any, n_channels: int | None = None) -> FloatArray:
-    """Return `values` as a finite array of shape ``(n_samples, n_channels)``."""
+def as_series(
+    name: str, values: Any, n_channels: int | None = None, *, finite: bool = True
+) -> FloatArray:
+    """Return `values` as an array of shape ``(n_samples, n_channels)``, by default a finite one."""
     series = _as_floats(name, values)
     shape = series.shape
     if series.ndim not in (1, 2) or series.size == 0:
@@ -26,12 +29,13 @@ def as_series(name: str, values: Any, n_channels: int | None = None) -> FloatArr
             f"{name} has shape {shape}, but the model was fitted on shape (n_samples, "
             f"{n_channels}). Pass the same channels, with time as the first axis."
         )
-    if not np.isfinite(series).all():
+    if finite and not np.isfinite(series).all():
         row, channel = np.argwhere(~np.isfinite(series))[0]
-        value = "NaN" if np.isnan(series[row, channel]) else "infinity"
+        missing = np.isnan(series[row, channel])
+        value, meaning = ("NaN", ", so a value is missing") if missing else ("infinity", "")
         raise ValueError(
-            f"{name} holds {value} at row {row}, channel {channel}. Fill the gap, or split the "
-            "series there into a list of trials."
+            f"{name} holds {value} at row {row}, channel {channel}{meaning}. Fill the gap, or "
+            "split the series there into a list of trials."
         )
     return series
 
@@ -39,7 +43,12 @@ def as_series(name: str, values: Any, n_channels: int | None = None) -> FloatArr
 def is_trials(values: Any) -> bool:
     """Whether `values` is several series: a list of arrays, or a 3-D array."""
     if isinstance(values, list | tuple):
-        return len(values) > 0 and (getattr(values[0], "ndim", 0) > 0 or np.ndim(values[0]) > 1)
+        if not values:
+            return False
+        first = values[0]
+        if isinstance(first, list | tuple):
+            return len(first) > 0 and np.asarray(first[0]).ndim > 0
+        return (first.ndim if hasattr(first, "ndim") else np.asarray(first).ndim) > 0
     return getattr(values, "ndim", 0) == 3
 
 
@@ -83,6 +92,8 @@ def _as_floats(name: str, values: Any) -> FloatArray:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype}")
+        if array.dtype == object:
+            array = np.where(pd.isna(array), np.nan, array)
         return np.asarray(array, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(

@@ -1,0 +1,15 @@
+"""One timed, labelled series, made at the edge from NumPy, lists, pandas, Neo or pynapple."""
+
+from .series import Layout, Series
+from .steps import Step, StepError, describe_step, find_step, following_times, same_step
+
+__all__ = [
+    "Layout",
+    "Series",
+    "Step",
+    "StepError",
+    "describe_step",
+    "find_step",
+    "following_times",
+    "same_step",
+]

@@ -1,0 +1,435 @@
+"""A series with its times, names and units, and the layout that a fitted model remembers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import FloatArray, as_series
+from . import containers
+from .containers import Parts
+from .pairing import ALL, Rows, shared_rows
+from .steps import (
+    Step,
+    StepError,
+    describe_step,
+    find_step,
+    following_times,
+    same_step,
+    step_length,
+)
+from .units import conversion_factor
+
+_IN_SECONDS = ("neo", "pynapple")
+_GAP_REMEDIES = {
+    "pandas": "If each row counts as one step, as trading days do, pass "
+    "{name}.reset_index(drop=True). Otherwise fill the gap, or split the series there into a list "
+    "of trials: [{name}.iloc[:{row}], {name}.iloc[{row}:]].",
+    "pynapple": "If each row counts as one step, pass {name}.values. Otherwise resample it, or "
+    "split it into epochs, which count as trials: {name}.restrict({name}.find_support(min_gap)).",
+    "neo": "If each row counts as one step, pass {name}.magnitude. Otherwise resample it, or "
+    "split it there into a list of trials.",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a fitted model remembers about a series, so that it can read later ones alike.
+
+    Attributes
+    ----------
+    n_channels : int
+    flat : bool
+        Whether the series was 1-D.
+    names : list, optional
+        The name of each channel.
+    units : str, optional
+        The units of the values, such as "mV".
+    step : Timedelta, pandas offset or float, optional
+        The time between samples. A float is the spacing of an index of plain numbers.
+    name_levels : list, optional
+        The names of the levels of a DataFrame's columns.
+    """
+
+    n_channels: int
+    flat: bool
+    names: list[Any] | None
+    units: str | None = None
+    step: Step | None = None
+    name_levels: list[Any] | None = None
+
+    def read(self, name: str, data: Any, *, finite: bool = True, even: bool = True) -> "Series":
+        """Read `data` as `Series.read` does, with this layout's order of channels and its units.
+
+        Other names, units that cannot be converted and another sampling step are refused. What
+        `data` does not say about itself is taken to agree.
+        """
+        return _read(name, data, self, finite, even)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Checked trials of one signal, with all that is needed to label results like them.
+
+    Attributes
+    ----------
+    trials : list of arrays of shape (n_samples, n_channels)
+        They may share memory with the caller's data. Each pynapple epoch is a trial.
+    layout : Layout
+    times : list of Index or None
+        The row labels of each trial. Those of Neo and pynapple are floats, in seconds.
+    container : {"numpy", "pandas", "neo", "pynapple", "quantities"}
+        The library that the data came from.
+    nested : bool
+        Whether it came as a list of trials, or as a 3-D array.
+    given_units : str, optional
+        The caller's units. The trials are in those of `layout`.
+    sampling_period : float, optional
+        That of a Neo signal, in seconds.
+    epochs : array of shape (n_trials, 3), optional
+        For pynapple: which of the caller's objects held each trial, and its start and end.
+    name : str
+        What error messages call it.
+    """
+
+    trials: list[FloatArray]
+    layout: Layout
+    times: list[pd.Index | None]
+    container: str = "numpy"
+    nested: bool = False
+    given_units: str | None = None
+    sampling_period: float | None = None
+    epochs: FloatArray | None = None
+    name: str = "series"
+
+    @staticmethod
+    def read(name: str, data: Any, *, finite: bool = True, even: bool = True) -> "Series":
+        """Check one series, or a list of trials, that error messages will call `name`.
+
+        The values must be finite, and the times must rise in even steps. Scores and figures need
+        neither, and can switch those checks off with `finite` and `even`.
+        """
+        return _read(name, data, None, finite, even)
+
+    @property
+    def transposed_hint(self) -> str:
+        """A sentence to append to an error about too few samples, or "" if the shape looks fine."""
+        n_rows, n_channels = max(map(len, self.trials)), self.layout.n_channels
+        if n_rows >= n_channels:
+            return ""
+        return (
+            f" {self.name} has shape ({n_rows}, {n_channels}), and time must be the first axis. "
+            "If its rows are channels, pass its transpose."
+        )
+
+    def like(
+        self, trials: Sequence[FloatArray], layout: Layout | None = None, ahead: int = 0
+    ) -> Any:
+        """Return a result with one row for each row of this series, in the caller's type.
+
+        The result has the channels of `layout`. By default it has this series' own, in the
+        caller's units. With ``ahead=1``, each row is labelled with the time of the next sample.
+        """
+        if not ahead:
+            return self._packed(trials, layout)
+        times = [None if index is None else self._shifted(index, ahead) for index in self.times]
+        epochs = self.epochs
+        if epochs is not None:
+            epochs = epochs + np.array([0, 1, 1]) * ahead * self._seconds_per_step()
+        return replace(self, times=times, epochs=epochs)._packed(trials, layout)
+
+    def continued(self, rows: FloatArray, layout: Layout | None = None) -> Any:
+        """Return `rows` that follow the last trial, in the caller's type and with their times.
+
+        After labels that are not times, such as text, the rows are labelled as steps from 1.
+        """
+        times, epochs = self.times[-1], None
+        if times is not None:
+            times = self._following(times, len(rows))
+            if times is None:
+                times = pd.RangeIndex(1, len(rows) + 1, name="step")
+            elif self.epochs is not None:
+                epochs = np.array([[0, times[0], times[-1]]])
+        return replace(self, times=[times], nested=False, epochs=epochs)._packed([rows], layout)
+
+    def last(self) -> "Series":
+        """Return the last trial alone, with its own copy of the values."""
+        return replace(
+            self,
+            trials=[self.trials[-1].copy()],
+            times=self.times[-1:],
+            nested=False,
+            epochs=None if self.epochs is None else self.epochs[-1:].copy(),
+        )
+
+    def paired(self, name: str, other: Any) -> tuple["Series", "Series"]:
+        """Return this series and `other`, a `Series` or data called `name`, matched row for row.
+
+        If both have times and their lengths differ, both are cut to the times that they share.
+        Equally long ones must have the same times. Without times, the lengths must be equal.
+        """
+        other = replace(other, name=name) if isinstance(other, Series) else Series.read(name, other)
+        steps = self.layout.step, other.layout.step
+        if not same_step(*steps, max(map(len, other.trials))):
+            raise ValueError(
+                f"{self.name} has a step of {describe_step(steps[0])}, but {name} has a step of "
+                f"{describe_step(steps[1])}. Resample one to the times of the other."
+            )
+        first, second = self._split_like(other), other._split_like(self)
+        timed = all(index is not None for index in first.times + second.times)
+        by_epoch = timed and not (first.nested or second.nested)
+        n_first, n_second = len(first.trials), len(second.trials)
+        if n_first != n_second and not by_epoch:
+            raise ValueError(
+                f"{self.name} has {n_first} trials and {name} has {n_second}. Pass as many."
+            )
+        if by_epoch and max(n_first, n_second) > 1:
+            cuts = _shared_epochs(first, second)
+        else:
+            cuts = [((k, a), (k, b)) for k in range(n_first) for a, b in [_match(first, second, k)]]
+        return first._cut([cut[0] for cut in cuts]), second._cut([cut[1] for cut in cuts])
+
+    def _split_like(self, other: "Series") -> "Series":
+        """One untimed array that runs through all the epochs of `other`, cut at their ends."""
+        lengths = [len(trial) for trial in other.trials]
+        whole = not (self.nested or other.nested) and self.times[0] is None
+        if not whole or len(lengths) == 1 or len(self.trials[0]) != sum(lengths):
+            return self
+        trials = np.split(self.trials[0], np.cumsum(lengths)[:-1])
+        return replace(self, trials=trials, times=[None] * len(trials))
+
+    def _cut(self, cuts: list[tuple[int, Rows]]) -> "Series":
+        if len(cuts) == len(self.trials) and all(rows is ALL for _, rows in cuts):
+            return self
+        times = [None if (index := self.times[k]) is None else index[rows] for k, rows in cuts]
+        epochs = self.epochs
+        if epochs is not None:
+            spans = [(index[0], index[-1]) for index in times if index is not None]
+            epochs = np.column_stack([epochs[[k for k, _ in cuts], 0], spans])
+        trials = [self.trials[k][rows] for k, rows in cuts]
+        return replace(self, trials=trials, times=times, epochs=epochs)
+
+    def _seconds_per_step(self) -> float:
+        if self.sampling_period is not None:
+            return self.sampling_period
+        if self.layout.step is None:
+            raise ValueError(f"{self.name} has no sampling step to continue. Pass two samples.")
+        return step_length(self.layout.step)
+
+    def _following(self, index: pd.Index, n_rows: int) -> pd.Index | None:
+        in_seconds = self.container in _IN_SECONDS
+        step = self._seconds_per_step() if in_seconds else self.layout.step
+        return following_times(index, n_rows, step)
+
+    def _shifted(self, index: pd.Index, ahead: int) -> pd.Index:
+        following = self._following(index, ahead)
+        if following is None:
+            index, following = index.to_flat_index(), pd.Index([None] * ahead, name=index.name)
+            return index.astype(object).append(following)[ahead:]
+        return index.append(following)[ahead:]
+
+    def _packed(self, trials: Sequence[FloatArray], layout: Layout | None) -> Any:
+        if layout is None:
+            layout = replace(self.layout, units=self.given_units)
+            if (factor := conversion_factor(self.name, self.layout.units, layout.units)) != 1:
+                trials = [rows * factor for rows in trials]
+        shaped = [rows[:, 0] if layout.flat and rows.ndim == 2 else rows for rows in trials]
+        if self.epochs is None:
+            pairs = zip(shaped, self.times, strict=True)
+            results = [self._labelled(rows, index, layout) for rows, index in pairs]
+        else:
+            results, owners = [], self.epochs[:, 0]
+            for _, group in groupby(range(len(shaped)), key=lambda k: owners[k]):
+                ks = list(group)
+                rows, times = [shaped[k] for k in ks], [self.times[k] for k in ks]
+                epochs = self.epochs[ks, 1:]
+                results.append(containers.as_pynapple(rows, times, epochs, layout.names))
+        if self.nested or len(results) == 1:
+            return results if self.nested else results[0]
+        # One object that `paired` cut at the epochs of another.
+        if self.container == "neo":
+            return results
+        return pd.concat(results) if self.container == "pandas" else np.concatenate(results)
+
+    def _labelled(self, rows: FloatArray, index: pd.Index | None, layout: Layout) -> Any:
+        if self.container == "quantities":
+            return containers.as_quantity(rows, layout.units)
+        if index is None:
+            return rows
+        if self.container == "neo":
+            period = self._seconds_per_step()
+            return containers.as_neo(rows, index[0], period, layout.names, layout.units)
+        return containers.as_pandas(rows, index, layout.names, layout.name_levels)
+
+
+def _read(name: str, data: Any, fitted: Layout | None, finite: bool, even: bool) -> Series:
+    items, nested = containers.split_trials(name, data)
+    labels = [f"{name}[{k}]" for k in range(len(items))] if nested else [name]
+    parts = list(map(containers.take_apart, labels, items))
+    kinds = {part.container for part in parts}
+    if len(kinds) > 1 and kinds != {"numpy", "pandas"}:
+        raise TypeError(f"{name} mixes {' and '.join(sorted(kinds))} objects. Pass one type.")
+    container = max(kinds)
+
+    # Later trials are read like the first, unless a fitted model has the say.
+    named = next((part for part in parts if part.names is not None), parts[0])
+    given_units = next((part.units for part in parts if part.units), None)
+    units = (fitted and fitted.units) or given_units
+    fitted_names = None if fitted is None or fitted.flat else fitted.names
+    names, owner = (
+        (fitted_names, "it should have") if fitted_names else (named.names, "others have")
+    )
+    n_channels = None if fitted is None else fitted.n_channels
+    trials: list[FloatArray] = []
+    times: list[pd.Index | None] = []
+    trial_labels, epochs = [], []
+    for k, (label, part) in enumerate(zip(labels, parts, strict=True)):
+        values = as_series(label, part.values, n_channels, finite=finite)
+        if trials and values.shape[1] != trials[0].shape[1]:
+            raise ValueError(
+                f"{label} has shape {values.shape}, but {labels[0]} has shape {trials[0].shape}. "
+                "Give every trial the same channels, with time as the first axis."
+            )
+        if names and part.names not in (None, names) and not _is_flat(part):
+            values = np.ascontiguousarray(values[:, _column_order(label, part, names, owner)])
+        if (factor := conversion_factor(label, part.units, units)) != 1:
+            values = values * factor
+        for rows, span in _epoch_rows(part):
+            trials.append(values[rows])
+            times.append(part.times if rows is ALL or part.times is None else part.times[rows])
+            trial_labels.append(label)
+            epochs.append((k, *span))
+
+    period = parts[0].sampling_period
+    step = fitted and fitted.step
+    if container in ("pandas", *_IN_SECONDS):
+        periods = [part.sampling_period for part in parts] if container == "neo" else None
+        step = _common_step(trial_labels, times, container, periods, step, even)
+    flat = _is_flat(parts[0])
+    if named.names is None or flat:
+        names = named.names
+    layout = Layout(trials[0].shape[1], flat, names, units, step, named.name_levels)
+    spans = np.array(epochs, dtype=float) if container == "pynapple" else None
+    return Series(trials, layout, times, container, nested, given_units, period, spans, name)
+
+
+def _is_flat(part: Parts) -> bool:
+    values = part.values
+    return (values.ndim if hasattr(values, "ndim") else np.asarray(values).ndim) == 1
+
+
+def _column_order(label: str, part: Parts, names: list[Any], owner: str) -> list[int]:
+    columns = part.names or []
+    position = {column: k for k, column in enumerate(columns)}
+    if len(position) != len(columns) or set(columns) != set(names):
+        raise ValueError(
+            f"{label} has the columns {columns}, but {owner} {names}. Pass the same columns, or a "
+            "plain array to match them by position."
+        )
+    return [position[column] for column in names]
+
+
+def _epoch_rows(part: Parts) -> list[tuple[Rows, tuple[float, ...]]]:
+    """The rows and the span of each epoch that holds samples."""
+    if part.epochs is None or part.times is None:
+        return [(ALL, ())]
+    spans = part.epochs or [(part.times[0], part.times[-1])]
+    # A sample belongs to the last epoch that starts before it, so that none is ever dropped.
+    cuts = [0, *part.times.searchsorted([start for start, _ in spans[1:]]), len(part.times)]
+    rows = map(slice, cuts, cuts[1:])
+    return [(cut, span) for cut, span in zip(rows, spans, strict=True) if cut.stop > cut.start]
+
+
+def _common_step(
+    labels: list[str],
+    times: list[pd.Index | None],
+    container: str,
+    periods: list[Any] | None,
+    fitted: Step | None,
+    even: bool,
+) -> Step | None:
+    """The one step of all trials. The longest trial is read first, since it says the most."""
+    indexes = {k: index for k, index in enumerate(times) if index is not None}
+    common, source = None, ""
+    for k in sorted(indexes, key=lambda k: -len(indexes[k])):
+        index, label = indexes[k], labels[k]
+        try:
+            step = find_step(index, fitted if common is None else common)
+        except StepError as error:
+            if even:
+                raise ValueError(_bad_times(label, index, container, error)) from None
+            return None
+        step = periods[k] if periods else step
+        if step is None or (step == 1.0 and index.dtype.kind in "iu"):  # row numbers
+            continue
+        if container in _IN_SECONDS:
+            step = pd.Timedelta(round(step * 1e9))
+        for expected, owner in [(fitted, "the model was fitted on"), (common, f"{source} has")]:
+            if even and not same_step(step, expected, len(index)):
+                raise ValueError(
+                    f"{label} has a step of {describe_step(step)}, but {owner} a step of "
+                    f"{describe_step(expected)}. Resample it to that step."
+                )
+        if common is None:
+            common, source = step, "another epoch" if labels.count(label) > 1 else label
+    return fitted if common is None else common
+
+
+def _bad_times(name: str, index: pd.Index, container: str, error: StepError) -> str:
+    row = error.row
+    if error.problem == "missing":
+        return f"The time of {name} is missing at row {row}. Fill it in, or drop the row."
+    if error.problem == "order":
+        return (
+            f"The times of {name} do not increase at row {row} ({index[row]}). Sort it with "
+            "sort_index() and merge repeats, or pass separate recordings as a list of trials. If "
+            "the labels are not times, drop them with reset_index(drop=True)."
+        )
+    return (
+        f"The times of {name} are not evenly spaced: row {row} ({index[row]}) follows "
+        f"{index[row - 1]}. {_GAP_REMEDIES[container].format(name=name, row=row)}"
+    )
+
+
+def _match(first: Series, second: Series, k: int) -> tuple[Rows, Rows]:
+    """The rows of trial `k` that both series have."""
+    one, other = first.times[k], second.times[k]
+    n_first, n_second = len(first.trials[k]), len(second.trials[k])
+    where = f" in trial {k}" if len(first.trials) > 1 else ""
+    if one is not None and other is not None:
+        rows = shared_rows((first.name, second.name), one, other)
+        if not len(one[rows[0]]):
+            raise ValueError(_nothing_shared(first, second, where))
+        return rows
+    if n_first != n_second:
+        raise ValueError(
+            f"{first.name} has {n_first} samples and {second.name} has {n_second}{where}. Pass "
+            f"as many in both.{first.transposed_hint or second.transposed_hint}"
+        )
+    return ALL, ALL
+
+
+def _shared_epochs(first: Series, second: Series) -> list[tuple[tuple[int, Rows], ...]]:
+    """Every stretch of time that lies in one epoch of each series."""
+    cuts = []
+    for (i, one), (j, other) in product(enumerate(first.times), enumerate(second.times)):
+        assert one is not None and other is not None
+        in_seconds = one.dtype.kind == other.dtype.kind == "f"
+        if in_seconds and (one.values[0] > other.values[-1] or other.values[0] > one.values[-1]):
+            continue
+        rows = shared_rows((first.name, second.name), one, other)
+        if len(one[rows[0]]):
+            cuts.append(((i, rows[0]), (j, rows[1])))
+    if not cuts:
+        raise ValueError(_nothing_shared(first, second, ""))
+    return list(cuts)
+
+
+def _nothing_shared(first: Series, second: Series, where: str) -> str:
+    return (
+        f"{first.name} and {second.name} have no times in common{where}. Resample one to the "
+        "times of the other, or pass equally long plain arrays to pair the rows by position."
+    )
