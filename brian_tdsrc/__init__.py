@@ -8,7 +8,11 @@ from typing import Any
 
 import lazy_loader
 
+from .brian_import import BrianInThreads
+
 __version__ = "0.1.0"
+
+sys.meta_path.insert(0, BrianInThreads())
 
 _import_name, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
