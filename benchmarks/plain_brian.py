@@ -23,6 +23,7 @@ CELLS = {
     },
     "lif": {
         "model": "dv/dt = (10*nS*(-70*mV - v) + I - s*v) / (200*pF) : volt (unless refractory)",
+        "least_current": -200 * pA,
         "threshold": "v >= -50*mV",
         "reset": "v = -70*mV",
         "refractory": 2 * ms,
@@ -34,6 +35,7 @@ CELLS = {
             du/dt = (2*nS*(v + 70*mV) - u) / (30*ms) : amp""",
         "threshold": "v >= -40*mV",
         "reset": "v = -58*mV; u += 10*pA",
+        "least_current": -200 * pA,
         "rest": -70 * mV,
     },
 }
@@ -58,6 +60,7 @@ def reservoir(arrays, cell: str, stages: int, tau, drive: str, extra: str = "", 
     for source, name in zip(["0*Hz", *names], names, strict=False):
         lines.append(f"d{name}/dt = ({source} - {name}) / tau : Hz")
     rest, decay = options.pop("rest"), np.exp(-DT / tau)
+    least_current = float(options.pop("least_current", -np.inf))
     options["reset"] += f"; {names[0]} += jump"
     # With these two values, Euler steps give one stage its exact decay.
     namespace |= {"tau": DT / (1 - decay), "jump": decay / tau, "C": 200 * pF}
@@ -68,7 +71,8 @@ def reservoir(arrays, cell: str, stages: int, tau, drive: str, extra: str = "", 
     for channel, weights in enumerate(arrays["input_weights"]):
         setattr(cells, f"w{channel}", weights * pA)
     terms = " + ".join(f"w{c} * {drive.format(c)}" for c in range(n_channels))
-    cells.run_regularly(f"I = bias + {terms}", clock=slow, order=5, name="drive")
+    current = f"clip(bias + {terms}, {least_current} * amp, inf * amp)"
+    cells.run_regularly(f"I = {current}", clock=slow, order=5, name="drive")
     synapses = b2.Synapses(cells, cells, "w : siemens (constant)", "s_post += w", name="synapses")
     synapses.connect(i=arrays["pre"], j=arrays["post"])
     synapses.w = arrays["weights"] * nS

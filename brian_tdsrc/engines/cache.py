@@ -1,7 +1,6 @@
 """Compiled code, kept on disk for each user."""
 
 import hashlib
-import importlib.util
 import os
 import shutil
 import sys
@@ -52,11 +51,11 @@ def _import(folder: Path, write_source: Callable[[], str]) -> None:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             source.write_text(text, encoding="utf-8")
-        spec = importlib.util.spec_from_file_location(folder.name, source)
-        assert spec is not None and spec.loader is not None
-        module = sys.modules[folder.name] = importlib.util.module_from_spec(spec)
+        module = sys.modules[folder.name] = ModuleType(folder.name)
+        module.__file__ = str(source)
         try:
-            spec.loader.exec_module(module)
+            # An import would keep bytecode, and PYTHONPYCACHEPREFIX can move that past the seal.
+            exec(compile(source.read_bytes(), source, "exec"), vars(module))
             seal.write_bytes(_checksum(folder))
         except BaseException:
             del sys.modules[folder.name]

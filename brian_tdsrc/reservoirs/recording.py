@@ -1,14 +1,17 @@
 """What `simulate` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
+from ..engines.probes import OUTPUTS, Probe
 from ..engines.simulation import Run
 from ..spiking.circuit import Circuit
+
+VariablesToRecord = str | Sequence[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,8 +24,9 @@ class Recording:
         In Hz, taken at `sample_times`, the end of each sample.
     spike_indices, spike_times : arrays of shape (n_spikes,)
         In order of time. Times lie inside the step if the neuron model interpolates them.
-    variables : dict of arrays of shape (n_steps, n_neurons)
-        The recorded state variables at `step_times`, the start of each step.
+    variables : dict of arrays of shape (n_steps, n_recorded_neurons)
+        The recorded variables at `step_times`, the start of each step. If `record` chose cells,
+        there is a column for each, in the order given.
     forecast : array or None
         From `Forecaster.simulate`: the forecast, whose row ``i`` drove sample ``i``.
     """
@@ -60,9 +64,13 @@ class Recording:
         )
 
 
-def outputs_to_record(variables: str | Sequence[str]) -> list[str]:
-    """What to ask an engine for: rates, spikes and these state variables."""
+def outputs_to_record(variables: VariablesToRecord) -> list[Any]:
+    """What to ask an engine for: rates, spikes, and a `Probe` for each of these variables."""
     names = [variables] if isinstance(variables, str) else variables
     if not np.iterable(names) or not all(isinstance(name, str) for name in names):
-        raise TypeError(f'record must list names of variables, as in ["v"], not {variables!r}.')
-    return list(dict.fromkeys(["features", "spikes", *names]))
+        raise TypeError(
+            f'record must name variables, as in ["v"], or map each to its cells, as in '
+            f'{{"v": [0, 1]}}, not {variables!r}.'
+        )
+    cells = names if isinstance(names, Mapping) else dict.fromkeys(names, slice(None))
+    return [*OUTPUTS, *(Probe(name, chosen) for name, chosen in cells.items())]

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
-from ..checks import number, one_of, whole_number
+from ..checks import number, one_of, random_generator, whole_number
 from ..engines.fused.spiking import SpikingSimulation
 from ..engines.fused.statements import NotFusable
 from ..engines.simulation import Simulation
@@ -23,7 +23,7 @@ from ..spiking.wiring import draw_delays, draw_weights, given_weights
 from ..time_grid import grid_position
 from ..units import seconds, value_in, whole_steps
 from .base import NO_WINDOW, Reservoir
-from .recording import Recording, outputs_to_record
+from .recording import Recording, VariablesToRecord, outputs_to_record
 
 ENGINES = ("fused", "runtime", "cpp_standalone", "cuda_standalone")
 MAX_FILTER_STAGES = 16
@@ -41,7 +41,8 @@ class SpikingReservoir(Reservoir):
     ----------
     n_neurons : int
     neuron : NeuronModel, optional
-        By default the Izhikevich cell, with its spikes timed inside the step.
+        By default ``NeuronModel.izhikevich(interpolated=True)``: the Izhikevich cell, with its
+        spikes timed inside the step.
     connectivity : float
         The share of the other cells that each cell connects to.
     excitatory_fraction : float
@@ -158,11 +159,25 @@ class SpikingReservoir(Reservoir):
         }
         return cls(n_neurons, **plain | changes)
 
-    def simulate(self, X: Any, record: str | Sequence[str] = ()) -> Any:
-        """Like `transform`, but return a `Recording` of rates, spikes and variables `record`."""
-        return self._map_runs(
-            X, outputs_to_record(record), lambda r: Recording.of(r, self.circuit_)
-        )
+    def simulate(self, X: Any, record: VariablesToRecord = (), *, random_state: Any = None) -> Any:
+        """Like `transform`, but return a `Recording` of rates, spikes and variables.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            Each trial of a list has noise of its own.
+        record : name, list of names, or dict
+            Variables or subexpressions of the neuron, to keep at every step. A dict gives the
+            cells for each: ``{"v": [0, 1], "s": slice(10), "u": True}``, where True means all.
+        random_state : int or numpy.random.Generator, optional
+            Draws new noise for the same wiring. By default every call repeats the noise that
+            `fit` drew.
+        """
+        reservoir = copy.copy(self)
+        if random_state is not None:
+            reservoir.noise_seed_ = int(random_generator(random_state).integers(2**31))
+        outputs = outputs_to_record(record)
+        return reservoir._map_runs(X, outputs, lambda run: Recording.of(run, self.circuit_))
 
     @property
     def circuit_(self) -> Circuit:
@@ -237,6 +252,7 @@ class SpikingReservoir(Reservoir):
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         one_of("engine", self.engine, ENGINES)
         timing, neuron = self._timing(), self._neuron()
+        neuron.check_names()
         neuron.starting_values(self.n_neurons)
         wiring_rng, tuning_rng, delay_rng = rng.spawn(3)
         input_weights, bias = draw_tuning(

@@ -67,10 +67,13 @@ IZHIKEVICH_EI: dict[str, Any] = {
     "inhibitory_variable": "s_inh",
 }
 
+# A linear leak would let the reservoir's negative currents pull v down to -300 mV. So in the next
+# two cells, I_floor cancels whatever part of the input would hold the cell below v_min.
 LIF: dict[str, Any] = {
     "equations": """
-        dv/dt = (g_L*(v_r - v) + I_in + s*(E - v)) / C : volt (unless refractory)
+        dv/dt = (g_L*(v_r - v) + I_in + I_floor + s*(E - v)) / C : volt (unless refractory)
         ds/dt = -s / tau_s : siemens
+        I_floor = clip(g_L*(v_min - v_r) - I_in, 0*amp, inf*amp) : amp
         I_in : amp
     """,
     "threshold": "v >= v_t",
@@ -81,6 +84,7 @@ LIF: dict[str, Any] = {
         "g_L": 10 * nS,
         "v_r": -70 * mV,
         "v_t": -50 * mV,
+        "v_min": -90 * mV,
         "tau_ref": 2 * ms,
         **_SYNAPSE,
     },
@@ -89,9 +93,10 @@ LIF: dict[str, Any] = {
 
 ADEX: dict[str, Any] = {
     "equations": """
-        dv/dt = (g_L*(E_L - v) + g_L*Delta_T*exp((v - v_t)/Delta_T) - u + I_in + s*(E - v)) / C : volt
+        dv/dt = (g_L*(E_L - v) + g_L*Delta_T*exp((v - v_t)/Delta_T) - u + I_in + I_floor + s*(E - v)) / C : volt
         du/dt = (a*(v - E_L) - u) / tau_u : amp
         ds/dt = -s / tau_s : siemens
+        I_floor = clip(g_L*(v_min - E_L) - I_in, 0*amp, inf*amp) : amp
         I_in : amp
     """,  # noqa: E501
     "threshold": "v >= v_peak",
@@ -105,6 +110,7 @@ ADEX: dict[str, Any] = {
         "a": 2 * nS,
         "tau_u": 30 * ms,
         "v_r": -58 * mV,
+        "v_min": -90 * mV,
         "v_peak": -40 * mV,
         "d": 10 * pA,
         **_SYNAPSE,

@@ -1,22 +1,37 @@
 """A neuron model: Brian equations, and where synapses and input land in them."""
 
+import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from brian2 import Equations, Quantity, amp, get_dimensions, siemens
+from brian2 import (
+    DEFAULT_FUNCTIONS,
+    Equations,
+    Quantity,
+    TimedArray,
+    amp,
+    get_dimensions,
+    second,
+    siemens,
+)
 
-from ..brian_internals import get_unit
+from ..brian_internals import DEFAULT_CONSTANTS, DEFAULT_UNITS, get_identifiers, get_unit
 from . import cells
 
 SPIKE_OFFSET = "spike_offset"
+_GROUP_NAMES = {"t", "t_in_timesteps", "dt", "i", "N", "xi", "lastspike", "not_refractory"}
 
 
 @dataclass(frozen=True, eq=False)
 class NeuronModel:
-    """One cell, written as for a Brian `NeuronGroup`. The default is the paper's Izhikevich cell.
+    """One cell, written as for a Brian `NeuronGroup`.
+
+    If you leave out `equations`, it is the paper's Izhikevich cell, and `parameters` and `initial`
+    change that cell's values. If you give `equations`, you give all of their parameters too. To
+    edit the text of an existing cell and keep its values, use `dataclasses.replace`.
 
     Parameters
     ----------
@@ -25,6 +40,7 @@ class NeuronModel:
         spike counts as fired that long after the start of its time step.
     parameters : dict
         The constants that the text names: one quantity each, or an array with one for each neuron.
+        A `TimedArray` is a function of the time since the start from rest.
     initial : dict
         The state at rest. Each value is a quantity, an array of them, or the name of a
         parameter. Variables that are not named start at zero.
@@ -42,7 +58,7 @@ class NeuronModel:
     >>> leaky = NeuronModel.lif()
     """
 
-    equations: str = cells.IZHIKEVICH["equations"]
+    equations: str = None  # type: ignore[assignment]
     threshold: str = cells.IZHIKEVICH["threshold"]
     reset: str = cells.IZHIKEVICH["reset"]
     refractory: Quantity | str | bool = False
@@ -54,6 +70,10 @@ class NeuronModel:
     inhibitory_variable: str | None = None
 
     def __post_init__(self) -> None:
+        if is_papers_cell := self.equations is None:
+            object.__setattr__(self, "equations", cells.IZHIKEVICH["equations"])
+            for name in ("parameters", "initial"):
+                object.__setattr__(self, name, {**cells.IZHIKEVICH[name], **getattr(self, name)})
         if not isinstance(self.equations, str):
             raise TypeError(
                 f"equations must be a string, not {type(self.equations).__name__}. "
@@ -66,11 +86,26 @@ class NeuronModel:
             raise ValueError(
                 f"No engine runs method={self.method!r}. Name an explicit one, such as 'rk4'."
             )
-        if self.equations == cells.IZHIKEVICH["equations"]:
-            self._check_names_are_used()
-            for name in ("parameters", "initial"):
-                object.__setattr__(self, name, {**cells.IZHIKEVICH[name], **getattr(self, name)})
+        if is_papers_cell:
+            self._check_parameters_are_used()
         self._check_landing_points()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "NeuronModel":
+        # A deep copy of a Brian function loses its units, so functions are shared.
+        memo.update({id(value): value for value in self.parameters.values() if callable(value)})
+        twin = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        parameters = {
+            name: _PickledTimedArray(value) if isinstance(value, TimedArray) else value
+            for name, value in self.parameters.items()
+        }
+        return vars(self) | {"parameters": parameters}
+
+    def __copy__(self) -> "NeuronModel":
+        return self  # it is frozen
 
     @classmethod
     def izhikevich(cls, *, interpolated: bool = False, **parameters: Any) -> "NeuronModel":
@@ -86,12 +121,15 @@ class NeuronModel:
 
     @classmethod
     def lif(cls, **parameters: Any) -> "NeuronModel":
-        """A leaky integrate-and-fire cell with a refractory period."""
+        """A leaky integrate-and-fire cell with a refractory period.
+
+        A negative input current saturates where it would pull the cell below `v_min`, -90 mV.
+        """
         return cls._shipped(cells.LIF, parameters)
 
     @classmethod
     def adex(cls, **parameters: Any) -> "NeuronModel":
-        """An adaptive exponential integrate-and-fire cell."""
+        """An adaptive exponential integrate-and-fire cell, with `v_min` as in `lif`."""
         return cls._shipped(cells.ADEX, parameters)
 
     @classmethod
@@ -109,6 +147,13 @@ class NeuronModel:
     def times_its_spikes(self) -> bool:
         """Whether the cell has a variable ``spike_offset``, which places a spike in its step."""
         return SPIKE_OFFSET in Equations(self.equations).names
+
+    @property
+    def variables(self) -> list[str]:
+        """The names that can be recorded, per-neuron parameters and subexpressions included."""
+        per_neuron = [name for name, value in self.parameters.items() if np.ndim(value)]
+        refractory = [] if self.refractory is False else ["lastspike", "not_refractory"]
+        return sorted({*Equations(self.equations).names, *per_neuron, *refractory})
 
     def group_arguments(self) -> dict[str, Any]:
         """The arguments of a `NeuronGroup` of these cells, which then needs `starting_values`."""
@@ -139,12 +184,50 @@ class NeuronModel:
                 )
         return values
 
-    def _check_names_are_used(self) -> None:
-        """A misspelt parameter would leave the default cell's own value in force."""
-        text = [self.equations, self.threshold, self.reset, self.refractory, *self.initial.values()]
-        words = re.findall(r"\w+", " ".join(part for part in text if isinstance(part, str)))
+    def check_names(self) -> None:
+        """Refuse a model in which a name has no meaning, or two that engines could choose from."""
+        equations = Equations(self.equations)
+        taken = {*_GROUP_NAMES, *DEFAULT_CONSTANTS, *DEFAULT_UNITS, *DEFAULT_FUNCTIONS}
+        for name in self.parameters:
+            if name in equations.names:
+                raise ValueError(
+                    f"{name} is both a parameter and a variable of the equations. Remove its "
+                    "equation, or give its value in initial."
+                )
+            if name in taken:
+                raise ValueError(
+                    f"Brian has its own meaning for {name!r}, and would ignore the parameter of "
+                    "that name. Rename the parameter."
+                )
+
+        temporary = re.findall(r"(?:^|;)\s*(\w+)\s*=(?!=)", self._event_code(), re.MULTILINE)
+        defined = {*taken, *equations.names, *equations.stochastic_variables, *temporary}
+        if missing := sorted(self._used_names() - defined - self.parameters.keys()):
+            raise ValueError(
+                f"The neuron model uses {', '.join(missing)}, which parameters does not give. To "
+                "edit a cell and keep its values, use dataclasses.replace(cell, equations=...)."
+            )
+        if self.times_its_spikes and (
+            SPIKE_OFFSET in equations.subexpr_names or equations[SPIKE_OFFSET].dim != second.dim
+        ):
+            raise ValueError(
+                f"{SPIKE_OFFSET} places a spike inside its step. Declare it as "
+                f"'{SPIKE_OFFSET} : second' and set it in the reset, or use another name."
+            )
+
+    def _event_code(self) -> str:
+        """The threshold, the reset and any refractory expression, without their comments."""
+        texts = [self.threshold, self.reset, self.refractory]
+        return re.sub("#.*", "", "\n".join(text for text in texts if isinstance(text, str)))
+
+    def _used_names(self) -> set[str]:
+        named = {value for value in self.initial.values() if isinstance(value, str)}
+        return Equations(self.equations).identifiers | get_identifiers(self._event_code()) | named
+
+    def _check_parameters_are_used(self) -> None:
+        """A misspelt parameter would leave the value of the paper's cell in force."""
         known = cells.IZHIKEVICH["parameters"]
-        if unused := sorted(self.parameters.keys() - {*words, *known}):
+        if unused := sorted(self.parameters.keys() - self._used_names() - known.keys()):
             raise TypeError(f"This cell has no parameter {unused[0]!r}. It has {', '.join(known)}.")
 
     def _check_landing_points(self) -> None:
@@ -174,6 +257,16 @@ class NeuronModel:
                     f"initial[{name!r}] needs units of {get_unit(equations[name].dim)!r}, "
                     f"but it is {value!r}."
                 )
+
+
+@dataclass
+class _PickledTimedArray:
+    """Is unpickled as a new `TimedArray`, which cannot be pickled itself."""
+
+    array: TimedArray
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TimedArray, (Quantity(self.array.values, dim=self.array.dim), self.array.dt * second)
 
 
 def _base_unit(value: Any) -> str:

@@ -119,8 +119,29 @@ def test_processes_that_fill_it_at_once_write_once(folder):
     assert sorted(outputs_of(script, 3, folder)) == ["42\n", "42\n", "written\n42\n"]
 
 
+def test_machine_code_is_repaired_wherever_the_user_sends_caches(folder, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder / "numba"))
+    source = (
+        "from numba import float64\n"
+        "from brian_tdsrc.engines.fused.compiler import kernel\n"
+        "@kernel(float64[::1])\n"
+        "def double(x):\n"
+        "    x[0] *= 2\n"
+    )
+    script = (
+        "import numba, numpy; from brian_tdsrc.engines.cache import cached_module\n"
+        f"x = numpy.ones(1); cached_module('key', lambda: {source!r}).double(x)\n"
+        "print(x[0], numba.config.CACHE_DIR.endswith('numba'))"
+    )
+    assert outputs_of(script, 1, folder) == ["2.0 True\n"]
+    for path in (files := list(folder.rglob("*.nb[ci]"))):
+        path.write_bytes(path.read_bytes()[:40])
+    assert len(files) == 2 and outputs_of(script, 1, folder) == ["2.0 True\n"]
+
+
 @pytest.mark.slow
-def test_real_kernels_are_shared_reused_and_repaired(folder):
+def test_real_kernels_are_shared_reused_and_repaired(folder, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder / "numba"))
     script = (
         "from brian_tdsrc import SpikingReservoir\n"
         "from brian_tdsrc.engines.fused.compiler import _loaded\n"

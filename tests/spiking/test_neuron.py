@@ -1,12 +1,18 @@
+import copy
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from brian2 import Equations, ms, mV, nS, pA
+from brian2 import Equations, TimedArray, ms, mV, nS, pA
 
 from brian_tdsrc import NeuronModel, SpikingReservoir
 
 LIF = vars(NeuronModel.lif())
+
+
+def fitted(*text, **changes):
+    return SpikingReservoir(2, neuron=NeuronModel(*text, **changes)).fit([0.0])
 
 
 def test_a_changed_parameter_leaves_the_others_and_the_default_alone():
@@ -18,6 +24,47 @@ def test_a_changed_parameter_leaves_the_others_and_the_default_alone():
 def test_the_default_cell_takes_new_names_that_its_text_uses():
     neuron = NeuronModel(reset="v = c; u += d", parameters={"c": -50 * mV})
     assert neuron.parameters["c"] == -50 * mV
+
+
+@pytest.mark.parametrize("addition", ["", " ", "\n# a comment", "\nx : 1"])
+def test_the_papers_values_never_depend_on_the_text_of_the_equations(addition):
+    paper = NeuronModel()
+    edited = replace(paper, equations=paper.equations + addition)
+    assert (edited.parameters, edited.initial) == (paper.parameters, paper.initial)
+    with pytest.raises(ValueError, match=r"uses C, E, b, d, k, .*dataclasses.replace"):
+        fitted(paper.equations + addition)
+
+
+def test_temporary_names_noise_and_comments_need_no_parameter():
+    equations = LIF["equations"].replace("/ C :", "/ C + mV*xi_a/ms**0.5 :")
+    reset = "low = v_r - mV; lower = low - mV  # as in some paper\nv = lower"
+    neuron = NeuronModel(**LIF | {"equations": equations, "reset": reset})
+    recording = SpikingReservoir(2, neuron=neuron, engine="runtime").fit([0.0]).simulate([0.0])
+    assert len(recording.spike_times)
+
+
+@pytest.mark.parametrize("name", ["e", "pi", "inf", "ms", "cm", "exp", "N", "dt", "i", "v", "I_in"])
+def test_a_parameter_that_brian_would_ignore_is_refused(name):
+    with pytest.raises(ValueError, match=f"meaning for '{name}'|{name} is both"):
+        fitted(**LIF | {"parameters": LIF["parameters"] | {name: 2.0}})
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda cell: pickle.loads(pickle.dumps(cell))]
+)
+def test_a_timed_array_survives_copying(duplicate):
+    drive = TimedArray([1, 2] * pA, dt=5 * ms)
+    twin = duplicate(NeuronModel(**LIF | {"parameters": LIF["parameters"] | {"drive": drive}}))
+    assert list(twin.parameters["drive"]([0, 7] * ms) / pA) == pytest.approx([1, 2])
+
+
+@pytest.mark.parametrize(
+    "neuron", [NeuronModel.lif(), NeuronModel.lif(g_L=3 * nS), NeuronModel.adex()]
+)
+def test_leaky_cells_stay_above_minus_100_mv_with_the_default_currents(neuron):
+    signal = np.random.default_rng(0).normal(size=100) * 2
+    reservoir = SpikingReservoir(40, neuron=neuron, random_state=0).fit(signal)
+    assert -0.1 < reservoir.simulate(signal, "v").variables["v"].min() < -0.089
 
 
 def test_cells_start_from_their_own_values():
@@ -38,6 +85,11 @@ def test_cells_start_from_their_own_values():
         (lambda: NeuronModel(**LIF | {"input_variable": "v"}), "input_variable='v'"),
         (lambda: NeuronModel(**LIF | {"synapse_variable": "g"}), "synapse_variable='g'"),
         (lambda: NeuronModel(inhibitory_variable="u"), "inhibitory_variable='u'"),
+        (
+            lambda: fitted(**LIF | {"equations": LIF["equations"] + "spike_offset : 1"}),
+            "spike_offset : second",
+        ),
+        (lambda: fitted(reset="v = c"), "uses c, which parameters does not give"),
         (lambda: NeuronModel(initial={"w": 1}), "initial names 'w'"),
         (lambda: NeuronModel(initial={"v": -60}), r"initial\['v'\] needs units"),
         (lambda: NeuronModel(initial={"v": "rand()*mV"}), "a parameter's name"),

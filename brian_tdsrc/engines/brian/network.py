@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from brian2 import BrianObject, Equations, Network, SpikeMonitor, StateMonitor, linked_var
+from brian2 import BrianObject, Network, SpikeMonitor, StateMonitor, linked_var
 from brian2.core.variables import Variable
 
 from ...arrays import FloatArray
-from ...checks import one_of
 from ...objects.readout_group import ReadoutGroup
 from ...objects.reservoir_group import ReservoirGroup
 from ...readout.weights import ReadoutWeights
 from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET
+from ..probes import Probe
 
 NAME = "tdsrc"  # automatic names would change the generated code from one run to the next
 
@@ -25,6 +25,7 @@ class Job:
     readout: ReadoutWeights | None
     limits: tuple[tuple[float, ...], tuple[float, ...]] | None  # with these, the loop can close
     record: tuple[str, ...]
+    probes: tuple[Probe, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,6 @@ class ReservoirNetwork:
     """
 
     def __init__(self, circuit: Circuit, job: Job, inputs: Any) -> None:
-        known = ["features", "spikes", *sorted(Equations(circuit.neuron.equations).names)]
-        for name in job.record:
-            one_of("Each of record", name, known)
         cells = ReservoirGroup(circuit, input_delays=job.input_delays, record=False, name=NAME)
         self.network = Network(cells, name=f"{NAME}_network")
         self.recordings: dict[str, Variable] = {
@@ -75,11 +73,11 @@ class ReservoirNetwork:
                 self._monitor(name, cells.rate_filter, "sample")
             elif name == "spikes":
                 self.step_monitors.append(self._monitor_spikes(cells))
-            else:
-                self.step_monitors.append(self._monitor(f"state:{name}", cells, name))
+        for name, chosen in job.probes:
+            self.step_monitors.append(self._monitor(f"state:{name}", cells, name, list(chosen)))
 
-    def _monitor(self, key: str, group: Any, variable: str) -> StateMonitor:
-        monitor = StateMonitor(group, variable, True, name=f"{group.name}_monitor_{variable}")
+    def _monitor(self, key: str, group: Any, variable: str, chosen: Any = True) -> StateMonitor:
+        monitor = StateMonitor(group, variable, chosen, name=f"{group.name}_monitor_{variable}")
         self.network.add(monitor)
         self.recordings[key] = monitor.variables[variable]
         return monitor

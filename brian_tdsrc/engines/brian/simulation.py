@@ -11,6 +11,7 @@ from ...checks import one_of
 from ...readout.weights import ReadoutWeights
 from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET
+from ..probes import OUTPUTS, probes_in
 from ..simulation import Feedback, Run, check_not_blown_up
 from .network import Course, Job
 from .runtime import run_at_runtime
@@ -50,7 +51,9 @@ class BrianSimulation:
         first, n_open = len(self.fed), len(given)
         n_samples = n_open + (feedback.n_samples if feedback else 0)
         limits = (tuple(feedback.low), tuple(feedback.high)) if feedback else None
-        job = Job(self.input_delays, readout, limits, tuple(sorted(set(record))))
+        probes = tuple(sorted(probes_in(record, self.circuit.neuron, self.circuit.n_neurons)))
+        outputs = tuple(name for name in OUTPUTS if name in record)
+        job = Job(self.input_delays, readout, limits, outputs, probes)
         course = Course(given, first, n_samples, self.noise_seed % 2**32)
         if self.engine == "runtime":
             recorded = run_at_runtime(self.circuit, job, course)
@@ -63,23 +66,22 @@ class BrianSimulation:
 
         predictions = recorded.get("predictions", np.empty(0)).reshape(n_samples + 1, -1)
         result = Run(predictions[first + 1 : n_open + 1], predictions[n_open:n_samples])
-        self._add_recordings(result, recorded, first, n_samples)
+        self._add_recordings(result, recorded, job, first, n_samples)
         if feedback:
             given = np.vstack([given, result.forecast.clip(feedback.low, feedback.high)])
         self.fed = given
         return result
 
     def _add_recordings(
-        self, result: Run, recorded: dict[str, np.ndarray], first: int, n_samples: int
+        self, result: Run, recorded: dict[str, np.ndarray], job: Job, first: int, n_samples: int
     ) -> None:
         circuit = self.circuit
         n_steps = (n_samples - first) * circuit.steps_per_sample
         if "features" in recorded:
             result.features = recorded["features"].reshape(-1, circuit.n_neurons)[first + 1 :]
-        for key, values in recorded.items():
-            if key.startswith("state:"):
-                rows = values.reshape(-1, circuit.n_neurons)[:n_steps]
-                result.variables[key.removeprefix("state:")] = rows.astype(float, copy=False)
+        for name, cells in job.probes:
+            rows = recorded[f"state:{name}"].reshape(-1, len(cells))[:n_steps]
+            result.variables[name] = rows.astype(float, copy=False)
         if "i" in recorded:
             steps = np.rint(recorded["t"] / circuit.dt) - first * circuit.steps_per_sample
             order = np.lexsort((recorded["i"], steps))[: np.count_nonzero(steps < n_steps)]

@@ -100,6 +100,23 @@ def gather(typing: Any, array: Any, indices: Any, start: Any) -> Any:
 
 
 @intrinsic
+def look_up(typing: Any, array: Any, places: Any) -> Any:
+    """``array[places]``, for whole numbers that are held in lanes or in one float."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        items = Items(context, builder, array, values[0])
+
+        def item(place: Any) -> Any:
+            return builder.load(items.at(builder.fptosi(place, ir.IntType(64))))
+
+        if places != LANES:
+            return item(values[1])
+        return assembled(builder, [item(builder.extract_element(values[1], k)) for k in EACH_LANE])
+
+    return places(array, places), build
+
+
+@intrinsic
 def scatter(typing: Any, array: Any, indices: Any, start: Any, value: Any) -> Any:
     """``array[indices[start : start + WIDTH]] = value``"""
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from ...arrays import FloatArray, IntArray
 from ..cache import cached_module
+from .numba_internals import NO_REFERENCE_COUNTS, compile_beside_source
+from .numba_internals import unchecked as unchecked
 
 Real = Annotated[float, types.float64]
 Count = Annotated[int, types.int64]
@@ -29,9 +31,9 @@ ShortOffsets = Annotated[NDArray[np.uint16], types.uint16[::1]]
 
 # Kernels allocate nothing, so they can do without reference counts. Arithmetic may be regrouped,
 # as in Brian's own C++, but NaN and infinity keep their meaning.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
-    "_nrt": False,
+    **NO_REFERENCE_COUNTS,
     "fastmath": {"contract", "reassoc", "arcp", "nsz"},
 }
 
@@ -45,12 +47,7 @@ inlined_as_written = register_jitable(**_OPTIONS | {"fastmath": {"contract"}}, f
 def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Compile for these Numba types or typed named tuples, and release the GIL when called."""
     signature = types.void(*map(_numba_type, arguments))
-    return numba.njit(signature, nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
-
-
-def unchecked(compiled: Any) -> Callable[..., None]:
-    """A `kernel` that takes its arguments' types on trust, which saves some microseconds."""
-    return compiled.get_overload(compiled.signatures[0])
+    return partial(compile_beside_source, signature=signature, nogil=True, **_OPTIONS)
 
 
 def load_kernel(key: str, write_source: Callable[[], str]) -> ModuleType:

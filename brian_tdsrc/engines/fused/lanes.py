@@ -12,9 +12,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from .numba_internals import declare_signatures, get_or_insert_function, unpack_tuple
 
 WIDTH = 8
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -67,7 +67,7 @@ def lanewise(typing: Any, function: Any, operands: Any) -> Any:
     plain = function.get_call_type(typing, (types.float64,) * len(operands), {})
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(operands, cgutils.unpack_tuple(builder, values[1]), strict=True)
+        pairs = zip(operands, unpack_tuple(builder, values[1]), strict=True)
         arguments = [as_type(result, context, builder, *pair) for pair in pairs]
         call = context.get_function(function, plain)
         if result != LANES:
@@ -89,18 +89,15 @@ def _holds(builder: Any, condition: Any) -> Any:
 def _define(function: Any, n_operands: int, instructions: Callable[..., Any], plain: bool) -> Any:
     """Teach Numba `function` on lanes, or on `plain` numbers too: its type, and then its code."""
 
-    class Typing(AbstractTemplate):
-        key = function
-
-        def generic(self, kinds: Any, keywords: Any) -> Any:
-            return _result_type(kinds)(*kinds) if plain or LANES in kinds else None
+    def signature_for(kinds: Any) -> Any:
+        return _result_type(kinds)(*kinds) if plain or LANES in kinds else None
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(signature.args, values, strict=True)
         operands = [as_type(signature.return_type, context, builder, *pair) for pair in pairs]
         return instructions(builder, *operands)
 
-    infer_global(function, types.Function(Typing))
+    declare_signatures(function, signature_for)
     for kinds in product([LanesType, types.Any], repeat=n_operands):
         if plain or LanesType in kinds:
             lower_builtin(function, *kinds)(build)
@@ -129,7 +126,7 @@ def _llvm_function(name: str) -> Any:
     def call(builder: Any, x: Any) -> Any:
         full_name = f"llvm.{name}.{f'v{WIDTH}' if x.type == VECTOR else ''}f64"
         kind = ir.FunctionType(x.type, [x.type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), [x])
+        return builder.call(get_or_insert_function(builder.module, kind, full_name), [x])
 
     return _compiled(call)
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .compiler import Indices, Vector, inlined
 from .lanes import WIDTH
+from .numba_internals import trailing_zeros
 
 BATCH = 256  # spikes that gather before they are filtered
 WORD = 64  # cells whose spikes are the bits of one integer

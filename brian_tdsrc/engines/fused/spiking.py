@@ -13,19 +13,21 @@ import jinja2
 import numpy as np
 
 from ...arrays import FloatArray, IntArray
-from ...checks import MAX_VALUES, one_of, within_limit
+from ...checks import MAX_VALUES, within_limit
 from ...readout.weights import ReadoutWeights
 from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET, NeuronModel
+from ..probes import probes_in
 from ..simulation import Run, check_not_blown_up
 from .access import aligned, padded
-from .compiler import Count, Counts, Cube, Matrix, Real, Vector, load_kernel
+from .compiler import Count, Counts, Matrix, Real, Vector, load_kernel
 from .loop import Loop
 from .rate_filter import Filter
 from .simulation import NO_NOISE, FusedSimulation, pieces
 from .spike_queue import Queue
 from .statements import translate
 from .synapses import lay_out
+from .timed_arrays import laid_out
 
 _PICO = 1e-12
 _LONG_AGO = -1e4  # Brian's first value of lastspike, in seconds
@@ -35,6 +37,7 @@ class Cells(NamedTuple):
     """The cells' constants and input, in SI units. Rows are padded, as are those of the state."""
 
     constants: Vector
+    timed_arrays: Vector
     bias: Vector
     input_weights: Matrix
     dt: Real
@@ -44,15 +47,23 @@ class Cells(NamedTuple):
 class Log(NamedTuple):
     """Where a kernel records. What is not wanted has length zero."""
 
-    rows: Counts
-    values: Cube
+    rows: Counts  # for each column of `values`, a row of the state or, after those, of `observed`
+    cells: Counts  # and a cell in that row
+    values: Matrix
+    observed: Matrix  # room for the present values of subexpressions
     spike_cells: Counts
     spike_times: Vector
     n_spikes: Counts
 
 
 _NO_LOG = Log(
-    np.empty(0, int), np.empty((0, 0, 0)), np.empty(0, int), np.empty(0), np.zeros(1, int)
+    rows=np.empty(0, int),
+    cells=np.empty(0, int),
+    values=np.empty((0, 0)),
+    observed=np.empty((0, 0)),
+    spike_cells=np.empty(0, int),
+    spike_times=np.empty(0),
+    n_spikes=np.zeros(1, int),
 )
 
 
@@ -71,6 +82,7 @@ class SpikingSimulation(FusedSimulation):
         starting_values |= self.neuron.starting_values(self.n_neurons)
         kernel = self.kernel()
         self.draws_a_sample = kernel.N_RANDOM * circuit.steps_per_sample
+        self.n_integrated = kernel.N_INTEGRATED
 
         values = np.zeros((len(kernel.VARIABLES), self.n_neurons))
         for row, name in enumerate(kernel.VARIABLES):
@@ -78,17 +90,20 @@ class SpikingSimulation(FusedSimulation):
         levels = np.zeros((circuit.filter_stages, self.n_neurons))
         self.state |= {"cells": padded(values), "inbox": inbox, "filter": padded(levels)}
         self.cells = Cells(
-            constants=np.array([float(self.neuron.parameters[n]) for n in kernel.CONSTANTS]),
+            *_constants([self.neuron.parameters[name] for name in kernel.CONSTANTS], circuit.dt),
             bias=padded(circuit.bias * _PICO),
             input_weights=padded(circuit.input_weights * _PICO),
             dt=circuit.dt,
             steps=circuit.steps_per_sample,
         )
 
-    def kernel(self) -> ModuleType:
-        """Its `VARIABLES` name the rows of ``state["cells"]``."""
-        source = partial(_kernel_source, self.neuron, self.n_neurons, self.counting)
-        return load_kernel(self.key, source)
+    def kernel(self, observed: tuple[str, ...] = ()) -> ModuleType:
+        """Its `VARIABLES` name the rows of ``state["cells"]``.
+
+        To record the subexpressions `observed` takes a kernel of its own, so others pay nothing.
+        """
+        source = partial(_kernel_source, self.neuron, self.n_neurons, self.counting, observed)
+        return load_kernel(" ".join([self.key, *observed]), source)
 
     def step(self, sample: FloatArray, readout: ReadoutWeights) -> FloatArray:
         """A sample that blows the cells up leaves them as they were."""
@@ -112,29 +127,61 @@ class SpikingSimulation(FusedSimulation):
         return self._draw_noise(n_samples * self.draws_a_sample, self.n_neurons)
 
     def _check(self, n_samples: int) -> None:
-        check_not_blown_up(self.state["cells"][:, : self.n_neurons], self.cells.dt, n_samples)
+        integrated = self.state["cells"][: self.n_integrated, : self.n_neurons]
+        check_not_blown_up(integrated, self.cells.dt, n_samples)
 
-    def _advance(self, loop: Loop, run: Run, record: Sequence[str]) -> None:
-        kernel, n_neurons, steps = self.kernel(), self.n_neurons, self.cells.steps
-        names = [name for name in record if name not in ("features", "spikes")]
-        rows = [kernel.VARIABLES.index(one_of("record", n, kernel.VARIABLES)) for n in names]
-        shape = (len(rows), (len(loop.outputs) - 1) * steps, n_neurons)
-        within_limit("recorded values", math.prod(shape), MAX_VALUES, "Record a shorter run.")
-        log_rows, values = np.array(rows, dtype=np.int64), np.empty(shape)
-        run.variables = dict(zip(names, values, strict=True))
+    def _start_log(self, loop: Loop, run: Run, record: Sequence[Any]) -> tuple[ModuleType, Log]:
+        """Make room in `run` for the variables in `record`. Return what will fill it."""
+        probes, kernel = probes_in(record, self.neuron, self.n_neurons), self.kernel()
+        if not probes:
+            return kernel, _NO_LOG
+        observed = tuple(sorted({name for name, _ in probes} - set(kernel.VARIABLES)))
+        widths = [len(cells) for _, cells in probes]
+        shape = ((len(loop.outputs) - 1) * self.cells.steps, sum(widths))
+        remedy = "Record fewer cells, or a shorter run."
+        within_limit("recorded values", math.prod(shape), MAX_VALUES, remedy)
+        names = [*kernel.VARIABLES, *observed]
+        log = _NO_LOG._replace(
+            rows=np.repeat([names.index(name) for name, _ in probes], widths),
+            cells=np.concatenate([cells for _, cells in probes]),
+            values=np.empty(shape),
+            observed=padded(np.zeros((len(observed), self.n_neurons))),
+        )
+        columns = np.split(log.values, np.cumsum(widths)[:-1], axis=1)
+        run.variables = {name: values for (name, _), values in zip(probes, columns, strict=True)}
+        return self.kernel(observed), log
 
+    def _advance(self, loop: Loop, run: Run, record: Sequence[Any]) -> None:
+        n_neurons, steps = self.n_neurons, self.cells.steps
+        kernel, log = self._start_log(loop, run, record)
         most_spikes = steps * n_neurons if "spikes" in record else 0
         work = steps * (n_neurons + len(self.bundles.targets) // 16) + self.cells.input_weights.size
         indices, times = [], []
         for start, stop in pieces(loop, work, most_spikes + self.draws_a_sample * n_neurons):
             room = (stop - start) * most_spikes
-            log = Log(log_rows, values, np.empty(room, int), np.empty(room), np.zeros(1, int))
+            log = log._replace(
+                spike_cells=np.empty(room, int),
+                spike_times=np.empty(room),
+                n_spikes=np.zeros(1, int),
+            )
             kernel.advance(loop, start, stop, *self._arguments(log), self._noise(stop - start))
             indices.append(log.spike_cells[: log.n_spikes[0]].copy())
             times.append(log.spike_times[: log.n_spikes[0]].copy())
             self._check(self.elapsed + stop)
         if "spikes" in record:
             run.spike_indices, run.spike_times = np.concatenate(indices), np.concatenate(times)
+
+
+def _constants(values: list[Any], dt: float) -> tuple[FloatArray, FloatArray]:
+    """The `constants` and `timed_arrays` of `Cells`."""
+    constants, arrays = [], np.empty(0)
+    for value in values:
+        if isinstance(value, brian2.TimedArray):
+            constants.append(float(len(arrays)))
+            arrays = np.concatenate([arrays, laid_out(value, dt)])
+        else:
+            constants.append(float(value))
+    return np.array(constants), arrays
 
 
 def _with_named_refractory_period(neuron: NeuronModel) -> NeuronModel:
@@ -147,16 +194,24 @@ def _with_named_refractory_period(neuron: NeuronModel) -> NeuronModel:
 
 def _kernel_key(neuron: NeuronModel, counting: bool) -> str:
     """All that shapes the generated code, which the values of parameters do not."""
-    kinds = {
-        name: (np.ndim(value), callable(value), repr(brian2.get_dimensions(value)))
-        for name, value in sorted(neuron.parameters.items())
-    }
+    kinds = {name: _kind(value) for name, value in sorted(neuron.parameters.items())}
     text = {**vars(neuron), "parameters": kinds, "initial": None}
     return repr((text, counting, brian2.__version__, brian2.prefs.legacy.refractory_timing))
 
 
-def _kernel_source(neuron: NeuronModel, n_neurons: int, counting: bool) -> str:
-    program = translate(neuron, n_neurons)
+def _kind(value: Any) -> tuple[Any, ...]:
+    """All that Brian looks at in a parameter. It simplifies ``k // 1`` if `k` is an integer."""
+    if isinstance(value, brian2.TimedArray):
+        return "TimedArray", value.values.ndim, repr(value.dim)
+    if callable(value):
+        return ("function",)
+    return np.asarray(value).dtype.kind, np.ndim(value), repr(brian2.get_dimensions(value))
+
+
+def _kernel_source(
+    neuron: NeuronModel, n_neurons: int, counting: bool, observed: tuple[str, ...]
+) -> str:
+    program = translate(neuron, n_neurons, observed)
     synaptic = [name for name in (neuron.synapse_variable, neuron.inhibitory_variable) if name]
     # Brian delivers all of a step's spikes before any reset, which matters if a reset sees them.
     resets_see_synapses = (program.reset.reads | program.reset.writes) & set(synaptic)
@@ -169,6 +224,7 @@ def _kernel_source(neuron: NeuronModel, n_neurons: int, counting: bool) -> str:
         reset=program.reset,
         synaptic=synaptic,
         resets_see_synapses=resets_see_synapses,
-        offset=SPIKE_OFFSET if SPIKE_OFFSET in program.variables else None,
+        offset=SPIKE_OFFSET if neuron.times_its_spikes else None,
+        n_observed=len(observed),
         counting=counting,
     )

@@ -1,13 +1,14 @@
 """From a neuron model to lines of Python, by way of the statements that Brian makes from it."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import count
 from typing import Any
 
 import numpy as np
-from brian2 import DEFAULT_FUNCTIONS, NeuronGroup
+from brian2 import DEFAULT_FUNCTIONS, NeuronGroup, TimedArray
 
 from ...brian_internals import (
     NodeRenderer,
@@ -55,17 +56,19 @@ class Block:
 class Program:
     """What a kernel needs to know of a neuron model."""
 
-    variables: dict[
-        str, str
-    ]  # the per-neuron arrays, each with the way to round a float to its type
-    constants: list[str]
+    # The per-neuron arrays, each with the way to round a float to its type. Those that
+    # differential equations change come first.
+    variables: dict[str, str]
+    n_integrated: int
+    constants: list[str]  # a TimedArray's constant says where its values lie
     n_random: int  # numbers drawn for each cell in a step
     update: Block
     threshold: Block
     reset: Block
+    observe: Block  # sets observe_value_0, observe_value_1... to the subexpressions to record
 
 
-def translate(neuron: NeuronModel, n_neurons: int) -> Program:
+def translate(neuron: NeuronModel, n_neurons: int, observed: Sequence[str] = ()) -> Program:
     """Check the model as Brian would, and return its statements."""
     with private_device("runtime", dt=1e-3):
         group = NeuronGroup(n_neurons, **neuron.group_arguments())
@@ -73,19 +76,27 @@ def translate(neuron: NeuronModel, n_neurons: int) -> Program:
         _check_flags(neuron, group)
         group.equations.check_units(group, run_namespace={})
         translator = _Translator(neuron, group)
-        blocks = [
-            translator.block(name, runner)
-            for name, runner in [
-                ("update", group.state_updater),
-                ("threshold", group.thresholder["spike"]),
-                ("reset", group.resetter["spike"]),
-            ]
-        ]
-    program = Program(translator.variables, translator.constants, next(translator.draws), *blocks)
+        blocks = []
+        for label, runner in [
+            ("update", group.state_updater),
+            ("threshold", group.thresholder["spike"]),
+            ("reset", group.resetter["spike"]),
+        ]:
+            runner.update_abstract_code(run_namespace={})
+            blocks.append(translator.block(label, runner.abstract_code))
+        code = "\n".join(f"_value_{k} = {name}" for k, name in enumerate(observed))
+        blocks.append(translator.block("observe", code))
+    program = Program(
+        translator.variables,
+        len(group.equations.diff_eq_names),
+        translator.constants,
+        next(translator.draws),
+        *blocks,
+    )
     if neuron.refractory is not False:  # Brian leaves this to each device
         program.reset.each[:0] = ["model_lastspike = t", "model_not_refractory = 0.0"]
         program.reset.writes |= {"lastspike", "not_refractory"}
-    if SPIKE_OFFSET in program.variables:
+    if neuron.times_its_spikes:
         program.reset.reads.add(SPIKE_OFFSET)
     return program
 
@@ -104,20 +115,24 @@ class _Translator:
     def __init__(self, neuron: NeuronModel, group: NeuronGroup) -> None:
         self.group = group
         self.draws = count()
-        stored = group.equations.diff_eq_names | group.equations.parameter_names
+        held = set(group.equations.parameter_names)
         if neuron.refractory is not False:
-            stored |= {"lastspike", "not_refractory"}
+            held |= {"lastspike", "not_refractory"}
+        stored = [*sorted(group.equations.diff_eq_names), *sorted(held)]
         self.variables = {
-            name: _ROUNDINGS[np.dtype(group.variables[name].dtype).kind] for name in sorted(stored)
+            name: _ROUNDINGS[np.dtype(group.variables[name].dtype).kind] for name in stored
         }
-        self.constants = sorted(n for n, v in group.namespace.items() if not callable(v))
+        self.constants = sorted(
+            name
+            for name, value in group.namespace.items()
+            if isinstance(value, TimedArray) or not callable(value)
+        )
 
-    def block(self, label: str, runner: Any) -> Block:
-        runner.update_abstract_code(run_namespace={})
-        code, group = runner.abstract_code, self.group
+    def block(self, label: str, code: str) -> Block:
+        group = self.group
         _, known, unknown = analyse_identifiers(code, group.variables, recursive=True)
         variables = group.resolve_all(known | unknown, {}, user_identifiers=set())
-        if label != "update":
+        if label in ("threshold", "reset"):
             check_units_statements(code, variables)
         once, each = make_statements(code, variables, np.float64, optimise=True)
         block, speller = Block([], [], set(), set()), _Speller(label, variables, self)
@@ -154,6 +169,8 @@ class _Speller(NodeRenderer):
 
     def render_Call(self, node: Any) -> str:
         name, arguments = node.func.id, map(self.render_node, node.args)
+        if isinstance(self.variables.get(name), TimedArray):
+            return f"value_at(cells.timed_arrays, model_{name}, {', '.join(arguments)})"
         if self.variables.get(name) is not DEFAULT_FUNCTIONS.get(name) or name not in SPELLINGS:
             raise NotFusable(f"the function {name}()")
         if name in ("rand", "randn"):

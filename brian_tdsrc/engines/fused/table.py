@@ -5,13 +5,13 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types, uint64
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ...arrays import FloatArray, IntArray
 from .access import Items, aligned
 from .compiler import Count, Indices, inlined
+from .numba_internals import alloca_once_value, for_range_slice
 
 TILE = 64  # targets whose sums stay in registers
 _ROWS_AT_ONCE = 4  # past the last spike, these are the spare cell's
@@ -60,8 +60,8 @@ def _add_rows(
         weights = Items(context, builder, rows, values[2])
         sources = Items(context, builder, cells, values[3])
         first, last, whole = values[4], values[5], values[4].type
-        total = cgutils.alloca_once_value(builder, ir.VectorType(weights.item, TILE)(0))
-        with cgutils.for_range_slice(builder, first, last, whole(_ROWS_AT_ONCE)) as (spike, _):
+        total = alloca_once_value(builder, ir.VectorType(weights.item, TILE)(0))
+        with for_range_slice(builder, first, last, whole(_ROWS_AT_ONCE)) as (spike, _):
             for cell in sources.indices(spike, _ROWS_AT_ONCE):
                 row = builder.load(weights.at(builder.mul(cell, whole(TILE)), TILE), align=1)
                 builder.store(builder.add(builder.load(total), row), total)

@@ -82,7 +82,7 @@ def test_a_callers_standalone_device_survives_a_run_and_an_error():
         simulation = BrianSimulation(small_circuit(), [0], "runtime")
         run = simulation.run(INPUTS[:2])
         assert (run.outputs.shape, run.features, run.spike_times) == ((2, 0), None, None)
-        with pytest.raises(ValueError, match="record must be one of 'features'"):
+        with pytest.raises(ValueError, match="record must be one of 'I_in'"):
             simulation.run(INPUTS, record=["w"])
         assert surroundings() == before
         assert len(simulation.fed) == 2
