@@ -1,132 +1,152 @@
-"""A digest of a value that also covers the code it would run, and is the same in every process.
+"""Keys for a sweep's results, which change with anything that could change a result.
 
-Pickle and ``joblib.hash`` know a function by its name alone, and the latter takes 5 ms for 5 mV.
+A key is the digest of a cloudpickle stream. Cloudpickle alone, like ``joblib.hash``, would know an
+imported function by its name only, and its stream would change with line numbers and the process.
 """
 
-import dis
 import hashlib
+import inspect
+import os
 import pickle
+import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
-from importlib import import_module
-from importlib.util import resolve_name
+from importlib.metadata import version
+from modulefinder import ModuleFinder
+from numbers import Number
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+import cloudpickle
+from brian2 import Function, Quantity, TimedArray, defaultclock, prefs
+
 _PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = (
-    sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
-    *site.getsitepackages(),
-    str(_PACKAGE),
-)
+_FOLDERS = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+_LIBRARIES = tuple(f"{folder}{os.sep}" for folder in [_PACKAGE, *_FOLDERS])
 
 
-def fingerprint(value: Any) -> str:
-    """Digest `value`, following the user's functions and classes to all that they refer to.
+def fingerprints(function: Any, settings: Iterable[dict[str, Any]]) -> list[str]:
+    """A key for calling `function` with each of `settings`, which is the same in every process.
 
-    Installed libraries count by their version, and this package by its source.
+    The user's functions and classes are followed to all that they refer to. A library counts by
+    its Python files, and this package by all its files and the versions that it computes with.
     """
-    digest = hashlib.blake2b(_package_digest(), digest_size=16)
-    try:
-        _Describer(SimpleNamespace(write=digest.update)).dump(value)
-    except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
-        raise TypeError(
-            f"checkpoint needs a function and settings whose data can be pickled ({error}). "
-            "Create that object inside the function."
-        ) from error
-    return digest.hexdigest()
+    versions = [sys.version, *map(version, ["brian2", "numba", "numpy", "scikit-learn", "scipy"])]
+    shared = _Hasher({}, {})
+    key = shared.digest([versions, _files_digest(_PACKAGE, "*"), defaultclock.dt_, function])
+    return [shared.fresh().digest([key, sorted(each.items())]) for each in settings]
 
 
-@cache
-def _package_digest() -> bytes:
-    sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
-    return hashlib.blake2b(sources).digest()
-
-
-class _Describer(pickle.Pickler):
+class _Hasher(cloudpickle.Pickler):
     """Pickles data as usual, and a description in place of each piece of code."""
 
-    def __init__(self, file: Any) -> None:
-        super().__init__(file, protocol=4)
+    def __init__(self, globals: dict[int, Any], modules: dict[int, Any]) -> None:
+        self._hash = hashlib.blake2b(digest_size=16)
+        super().__init__(SimpleNamespace(write=self._hash.update), protocol=4)
+        self.globals, self.modules = dict(globals), dict(modules)  # the user's namespaces, by id
+        self._names: set[str] = set()  # that may be attributes of a module
+        self._words: set[str] = set()  # that may be in an equation
+        self._docstrings: set[str | None] = set()
         self._seen: dict[Any, int] = {}
+
+    def fresh(self) -> "_Hasher":
+        return _Hasher(self.globals, self.modules)
+
+    def digest(self, value: Any) -> str:
+        found, done = {None: value}, set[Any]()
+        try:
+            while found:
+                self.dump(list(found.values()))
+                done.update(found)
+                found = {place: each for place, each in self._named_values() if place not in done}
+        except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
+            raise TypeError(
+                f"checkpoint needs a function and settings whose data can be pickled ({error}). "
+                "Create that object inside the function."
+            ) from error
+        return self._hash.hexdigest()
+
+    def _named_values(self) -> Iterator[tuple[Any, Any]]:
+        """What is reached by name: a module's attributes, and the globals that Brian looks up."""
+        for key, namespace in self.modules.items():
+            for name in sorted(self._names & namespace.keys()):
+                yield (key, name), (name, namespace[name])
+        for key, namespace in self.globals.items():
+            for name in sorted(self._words & namespace.keys()):
+                if isinstance(namespace[name], Number | Quantity | Function):
+                    yield (key, name), (name, namespace[name])
 
     def persistent_id(self, value: Any) -> Any:
         if type(value) is str:
-            # Otherwise, whether two equal strings are one object would matter.
-            return bytearray(value, "utf-8", "surrogatepass")
+            self._names.add(value)
+            if not value.isidentifier() and value not in self._docstrings:
+                self._words.update(re.findall(r"\w+", value))
+            return bytearray(value, "utf-8", "surrogatepass")  # or its identity would count
         if type(value) in (set, frozenset):
-            return sorted(map(fingerprint, value))
+            return sorted(self.fresh().digest(each) for each in value)
         if isinstance(value, CodeType):
+            self._words.update(text for text in value.co_consts if isinstance(text, str))
             names = (value.co_names, value.co_varnames, value.co_freevars, value.co_argcount)
             return value.co_code, value.co_consts, value.co_exceptiontable, value.co_flags, names
-        if isinstance(value, property):
-            return [value.fget, value.fset]
-        if isinstance(value, cached_property):
-            return [value.func]
         if isinstance(value, ModuleType):
-            return [value.__name__, _version(value) or _source(value)]
+            if library := _library(value.__name__):
+                return [library]
+            self.modules[id(vars(value))] = vars(value)
+            file = vars(value).get("__file__")
+            return [value.__name__, file and Path(file).read_bytes()]
         if isinstance(value, FunctionType | type):
             if value in self._seen:
                 return self._seen[value]
             self._seen[value] = len(self._seen)
-            return _describe_class(value) if isinstance(value, type) else _describe_function(value)
-        if isinstance(value, staticmethod | classmethod) or (
-            callable(value) and "__wrapped__" in getattr(value, "__dict__", ())
-        ):
+            return _describe_class(value) if isinstance(value, type) else self._describe(value)
+        if value is prefs:
+            return [prefs.as_file.encode()]
+        if type(value) is TimedArray:  # without the random id that Brian gives it
+            return [value.values, value.dt, value.dim]
+        if isinstance(value, cached_property):
+            return [value.func]
+        if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
             return [type(value), value.__wrapped__]
         return None
 
+    def _describe(self, function: FunctionType) -> list[Any]:
+        code, namespace = function.__code__, function.__globals__
+        own = [code, function.__defaults__, function.__kwdefaults__, function.__closure__]
+        if library := _library(namespace.get("__name__", "")):
+            return [library, code.co_qualname, code.co_firstlineno, *own[1:]]
+        self.globals[id(namespace)] = namespace
+        self._docstrings.add(function.__doc__)
+        return [*own, vars(function), list(_references(code, namespace))]
 
-def _describe_function(function: FunctionType) -> list[Any]:
-    code, namespace = function.__code__, function.__globals__
-    used: dict[str, Any] = {"": (function.__defaults__, function.__kwdefaults__)}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # not yet assigned
-            used[name] = cell.cell_contents
-    if version := _version(sys.modules.get(namespace.get("__name__", ""))):
-        return [function.__module__, function.__qualname__, version, code, used]
 
-    steps = list(_instructions(code))
-    words = {step.argval for step in steps if step.opcode in dis.hasname}
-    for i, step in enumerate(steps):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
-            used[step.argval] = namespace[step.argval]
-        elif step.opname == "IMPORT_NAME":
-            level, names = steps[i - 2].argval, steps[i - 1].argval
+def _references(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
+    """The globals that `code` uses, and the modules that it imports."""
+    # Cloudpickle sends a function with just the globals that it uses.
+    closure = tuple(CellType() for _ in code.co_freevars)
+    probe = FunctionType(code, dict.fromkeys(namespace, ""), closure=closure)
+    used = pickle.loads(cloudpickle.dumps(probe)).__globals__
+    is_class_body = not code.co_flags & inspect.CO_OPTIMIZED
+    for name in code.co_names:
+        if name in namespace and (name in used or is_class_body) and not name.startswith("__"):
+            yield name, namespace[name]
+    for kind, details in ModuleFinder().scan_opcodes(code):
+        if kind != "store":
+            *level, names, name = details
             with suppress(ImportError):
-                name = resolve_name("." * level + step.argval, namespace.get("__package__"))
-                __import__(name, fromlist=names)
-                used[f"import {name}"] = import_module(name)
-    return [code, used, list(_attributes(list(used.values()), words, set()))]
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """Those of `code`, and of the functions and comprehensions inside it."""
-    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
-
-
-def _attributes(values: list[Any], words: set[str], seen: set[ModuleType]) -> Iterator[Any]:
-    """What code that uses these `words` can reach in the user's modules among `values`."""
-    for module in values:
-        if isinstance(module, ModuleType) and not _version(module) and module not in seen:
-            seen.add(module)
-            found = [vars(module)[word] for word in sorted(words & vars(module).keys())]
-            yield from found
-            yield from _attributes(found, words, seen)
+                yield __import__(name, namespace, None, names, *level)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _references(inner, namespace)
 
 
 def _describe_class(cls: type) -> list[Any]:
-    if version := _version(sys.modules.get(cls.__module__)):
-        return [cls.__module__, cls.__qualname__, version]
+    if library := _library(cls.__module__):
+        return [library, cls.__qualname__]
     members = {
         name: member
         for name, member in vars(cls).items()
@@ -135,17 +155,17 @@ def _describe_class(cls: type) -> list[Any]:
     return [cls.__qualname__, cls.__bases__, members]
 
 
-def _version(module: ModuleType | None) -> str | None:
-    """The version of a library's module, or None for the user's own."""
-    if module is None or module.__name__ == "__main__":
-        return None
-    package = module.__name__.partition(".")[0]
-    file = vars(module).get("__file__") or ""
-    if package not in sys.stdlib_module_names and not file.startswith(_LIBRARIES):
-        return None
-    return str(getattr(sys.modules.get(package), "__version__", sys.version))
+def _library(name: str) -> bytes | None:
+    """The name and contents of a library's module, or None for one of the user's own."""
+    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    if name == "__main__" or not file.startswith(_LIBRARIES):
+        return name.encode() if name in sys.builtin_module_names else None
+    paths = getattr(sys.modules.get(name.partition(".")[0]), "__path__", [file])
+    return b"".join([name.encode(), *(_files_digest(Path(path), "*.py") for path in paths)])
 
 
-def _source(module: ModuleType) -> bytes | None:
-    file = vars(module).get("__file__")
-    return Path(file).read_bytes() if file else None
+@cache
+def _files_digest(path: Path, pattern: str) -> bytes:
+    files = [each for each in [path, *sorted(path.rglob(pattern))] if each.is_file()]
+    contents = [file.read_bytes() for file in files if "__pycache__" not in file.parts]
+    return hashlib.sha256(b"".join(contents)).digest()

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from itertools import product
@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import delayed
 
-from ..checks import whole_number, within_limit
+from ..checks import whole_number, within_limit, worker_count
+from ..parallel import worker_processes
 from ..progress import progress_bar
-from .checkpoint import Checkpoint
-from .job import Job, Outcome, Settings, plain
+from .call import Outcomes, Settings, SweepCall, failure
+from .checkpoint import open_checkpoint
 
 MAX_RESULTS = 10_000_000
 
@@ -30,7 +31,7 @@ def sweep(
     seeds: int | Iterable[int],
     readouts: Grid | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
-    n_jobs: int = -1,
+    n_jobs: int | None = -1,
 ) -> pd.DataFrame:
     """Call ``function(seed=seed, **settings)`` for every cell of a grid and every seed.
 
@@ -57,8 +58,9 @@ def sweep(
         or failed, also with a larger grid or more seeds. A result is reused only if the settings,
         the function's code, and the functions and data that it refers to are all unchanged. Files
         that the function opens are not watched, so pass it their contents.
-    n_jobs : int
-        The number of worker processes: -1 is one for each core, and 1 runs in this process.
+    n_jobs : int or None
+        The number of worker processes, as in joblib: -1 is one for each core, -2 leaves one core
+        free, 1 runs in this process, and None follows ``joblib.parallel_config``.
 
     Returns
     -------
@@ -80,8 +82,7 @@ def sweep(
     """
     if not callable(function):
         raise TypeError(f"function must be callable, not {function!r}.")
-    if whole_number("n_jobs", n_jobs, low=-1) == 0:
-        raise ValueError("n_jobs must be a number of workers, or -1 for every core, not 0.")
+    n_jobs = worker_count(n_jobs)
     cells, seeds = _cells("grid", grid), _seeds(seeds)
     variants = [{}] if readouts is None else _cells("readouts", readouts)
     columns = _setting_names(cells, variants)
@@ -89,24 +90,23 @@ def sweep(
     within_limit("results", n_results, MAX_RESULTS, "Use a smaller grid or fewer seeds.")
 
     runs = [{**cell, "seed": seed} for cell in cells for seed in seeds]
-    with Checkpoint(checkpoint, function, runs, variants) as results:
-        jobs = [
-            Job(run, function, runs[run], missing, readouts is not None, columns)
-            for run in range(len(runs))
+    with open_checkpoint(checkpoint, function, runs, variants) as results:
+        calls = [
+            SweepCall(run, function, settings, missing, readouts is not None, columns)
+            for run, settings in enumerate(runs)
             if (missing := {i: variants[i] for i in results.missing(run)})
         ]
-        bar = progress_bar(None, "Sweep", total=len(runs), initial=len(runs) - len(jobs))
-        with bar, closing(_finished(jobs, n_jobs)) as finished:  # type: ignore[type-var]
+        bar = progress_bar(None, "Sweep", total=len(runs), initial=len(runs) - len(calls))
+        with bar, closing(_finished(calls, n_jobs)) as finished:
             for run, outcomes in finished:
                 results.add(run, outcomes)
                 bar.update()
-
-    table = pd.DataFrame(
-        {**{name: plain(value) for name, value in (settings | variant).items()}, **row}
-        for run, settings in enumerate(runs)
-        for i, variant in enumerate(variants)
-        for row in results.rows(run, i)
-    )
+        table = pd.DataFrame(
+            {name: _plain(value) for name, value in (settings | variant).items()} | row
+            for run, settings in enumerate(runs)
+            for i, variant in enumerate(variants)
+            for row in results.rows(run, i)
+        )
     scores = [name for name in table if name not in (*columns, "error")]
     table = table.reindex(columns=[*columns, *scores, "error"]).astype({"error": "string"})
     if len(errors := table["error"].dropna()):
@@ -119,27 +119,35 @@ def sweep(
     return table
 
 
-def _finished(jobs: list[Job], n_jobs: int) -> Iterator[tuple[int, dict[int, Outcome]]]:
-    """Yield each job's outcomes as they arrive, also if a job takes its worker down with it."""
-    waiting = {job.run: job for job in jobs}
-    suspects: deque[Job] = deque()
+def _finished(
+    calls: list[SweepCall], n_jobs: int | None
+) -> Generator[tuple[int, Outcomes], None, None]:
+    """Yield each call's outcomes as they arrive, also if a call takes its worker down with it."""
+    waiting = {call.run: call for call in calls}
+    suspects: deque[SweepCall] = deque()
     while waiting:
         batch = [suspects.popleft()] if suspects else list(waiting.values())
         # Batching would hold finished results back from the checkpoint.
-        parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        workers = worker_processes(n_jobs, return_as="generator_unordered", batch_size=1)
         try:
-            for run, outcomes in parallel(delayed(Job.execute)(job) for job in batch):
+            for run, outcomes in workers(map(delayed(SweepCall.execute), batch)):
                 del waiting[run]
                 yield run, outcomes
         except Exception as error:
             if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":
                 raise
             if len(batch) == 1:
-                job = waiting.pop(batch[0].run)
-                yield job.run, job.failed(error)
+                call = waiting.pop(batch[0].run)
+                yield call.run, dict.fromkeys(call.readouts, failure(error))
             else:
-                # Any job that had been sent out may be to blame, so those now run one at a time.
-                suspects.extend(j for j in batch[: parallel.n_dispatched_tasks] if j.run in waiting)
+                # Any call that had been sent out may be to blame, so those now run one at a time.
+                suspects.extend(c for c in batch[: workers.n_dispatched_tasks] if c.run in waiting)
+
+
+def _plain(value: Any) -> Any:
+    """A single NumPy value or Brian quantity as a Python one, which pandas can group by."""
+    is_single = isinstance(value, np.generic | np.ndarray) and not value.ndim
+    return np.asarray(value).item() if is_single else value
 
 
 def _cells(name: str, grid: Any) -> list[Settings]:

@@ -4,15 +4,17 @@ import subprocess
 import sys
 import textwrap
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import joblib
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from brian2 import ms, mV
 from pandas.testing import assert_frame_equal
 
+from brian_tdsrc.parallel import in_threads
 from brian_tdsrc.search.sweep import sweep
 
 
@@ -117,6 +119,7 @@ def test_unusable_results_are_explained(result, message):
         ({"seeds": 0}, "seeds"),
         ({"seeds": [1, 1]}, "twice"),
         ({"n_jobs": 0}, "n_jobs"),
+        ({"n_jobs": 1.5}, "n_jobs"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):
@@ -181,11 +184,12 @@ def test_a_killed_sweep_resumes_where_it_stopped(tmp_path, log):
             process.kill()
     assert calls(log) == ["1 0", "1 1", "2 0", "2 1"]
 
+    command[-1] = "# A larger grid\n" + command[-1].replace("[1, 2, 3]", "[1, 2, 3, 4]")
     subprocess.run(command, cwd=tmp_path, check=True)
-    assert calls(log) == ["2 1", "3 0", "3 1"]
+    assert calls(log) == ["2 1", "3 0", "3 1", "4 0", "4 1"]
     serial = sweep(
         lambda a, seed: np.random.default_rng(seed).normal(a) + 10,
-        {"a": [1, 2, 3]},
+        {"a": [1, 2, 3, 4]},
         seeds=2,
         n_jobs=1,
     )
@@ -201,6 +205,62 @@ def test_two_local_workers_give_the_serial_result(log):
     table = sweep(simulation(log), GRID, n_jobs=2, **OPTIONS)
     assert_frame_equal(table, sweep(simulation(log), GRID, n_jobs=1, **OPTIONS), check_exact=True)
     assert set(table["threads"]) == {1}
+
+
+@pytest.mark.parametrize(
+    ("config", "n_jobs", "in_workers"),
+    [
+        ({"prefer": "processes"}, 2, True),
+        ({"backend": "multiprocessing"}, 2, True),
+        ({"backend": "multiprocessing", "n_jobs": 2}, None, True),
+        ({"n_jobs": 2}, None, True),
+        ({}, None, False),
+        ({}, -2, joblib.cpu_count() > 2),
+        ({"backend": "threading"}, 2, False),
+        ({"backend": "sequential"}, -1, False),
+    ],
+)
+def test_any_joblib_configuration_works(config, n_jobs, in_workers):
+    def function(seed):
+        return {"total": sum(in_threads(abs, [seed, -10])), "process": os.getpid()}
+
+    with joblib.parallel_config(**config):
+        table = sweep(function, {}, seeds=3, n_jobs=n_jobs)
+    assert list(table["total"]) == [10, 11, 12]
+    assert set(table["process"] != os.getpid()) == {in_workers}
+
+
+@pytest.mark.parametrize(
+    "backend", ["loky", pytest.param("multiprocessing", marks=pytest.mark.slow)]
+)
+def test_busy_and_idle_workers_end_with_a_killed_parent(backend, tmp_path, log):
+    script = f"""
+        import pathlib, time, joblib
+        from brian_tdsrc import sweep
+
+        def function(seed):
+            pathlib.Path("calls").write_text("started")
+            time.sleep(300)
+
+        with joblib.parallel_config(backend="{backend}"):
+            sweep(function, {{}}, seeds=1, n_jobs=2)
+    """
+
+    def running(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    with psutil.Popen([sys.executable, "-c", textwrap.dedent(script)], cwd=tmp_path) as parent:
+        while not log.read_text() and parent.poll() is None:
+            time.sleep(0.05)
+        children = parent.children()
+        parent.kill()
+    deadline = time.monotonic() + 60
+    while (survivors := list(filter(running, children))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for survivor in survivors:
+        survivor.kill()
+    assert len(children) >= 2 and not survivors
 
 
 @pytest.mark.slow
@@ -230,6 +290,6 @@ def test_a_dask_cluster_gives_the_serial_result(log, tmp_path):
 def test_a_worker_can_first_meet_brian_outside_its_main_thread():
     script = """
         from concurrent.futures import ThreadPoolExecutor
-        ThreadPoolExecutor().submit(exec, "import brian_tdsrc.search.job, brian2").result()
+        ThreadPoolExecutor().submit(exec, "import brian_tdsrc.search.call, brian2").result()
     """
     assert subprocess.run([sys.executable, "-c", textwrap.dedent(script)]).returncode == 0
