@@ -84,6 +84,8 @@ def check_paired(inputs: Sequence[FloatArray], targets: Sequence[FloatArray]) ->
 
 
 def _as_floats(name: str, values: Any) -> FloatArray:
+    if values is None:
+        raise ValueError(f"{name} is None. Pass a series, with time as the first axis.")
     if sparse.issparse(values):
         raise TypeError(f"{name} is a sparse matrix. Pass a dense one: {name}.toarray().")
     try:

@@ -1,19 +1,24 @@
 """Scores for a prediction against the truth.
 
 Each takes ``(truth, prediction)``, both of shape ``(n_samples,)`` or ``(n_samples, n_channels)``,
-as arrays or pandas objects. Rows are matched by position. Channels are pooled as they are, so
-standardise channels of different units first.
+as arrays or as objects of pandas, Neo or pynapple. Named channels are matched by name, and the
+prediction is converted to the units of the truth. If both have times and their lengths differ, the
+times that they share are scored. Equally long series must have the same times, and plain arrays are
+matched by position. Trials and channels are pooled as they are, so standardise channels of
+different units first.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 from sklearn.metrics import mean_absolute_error, mean_squared_error
 
-from .arrays import FloatArray, as_series
+from .arrays import FloatArray
 from .checks import number
+from .series import Series, read_for_comparison
 
 __all__ = [
     "correlation",
@@ -156,16 +161,17 @@ def valid_time(truth: Any, forecast: Any, scale: Any = None, threshold: float = 
     >>> valid_time([0, 0, 0, 0], [0.1, 0.3, 0.5, 0.1], scale=1)
     2
     """
-    truth, forecast, finite = _pair_with_gaps(truth, forecast)
-    scale = as_series("scale", np.ravel(truth.std(axis=0) if scale is None else scale))[:, 0]
+    true, forecast = _one_run(truth, forecast)
+    truth = true.trials[0]
+    scale = truth.std(axis=0) if scale is None else _scales(scale, true)
     if len(scale) not in (1, truth.shape[1]) or (scale <= 0).any():
         raise ValueError(
             f"scale must be one positive number, or one for each of the {truth.shape[1]} channels, "
             f"not {scale}. Pass the training data's standard deviation, without constant channels."
         )
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         error = np.sqrt(np.mean(((forecast - truth) / scale) ** 2, axis=1))
-    valid = finite & (error <= number("threshold", threshold, 0, above=True))
+    valid = error <= number("threshold", threshold, 0, above=True)
     return len(valid) if valid.all() else int(valid.argmin())
 
 
@@ -185,26 +191,36 @@ def stays_on_attractor(truth: Any, forecast: Any, tolerance: float = 0.3) -> boo
     >>> stays_on_attractor([1, -1, 1, -1], [1, -1, 0, 0])
     False
     """
-    truth, forecast, finite = _pair_with_gaps(truth, forecast)
+    true, forecast = _one_run(truth, forecast)
+    truth = true.trials[0]
     with np.errstate(over="ignore", invalid="ignore"):
         wanted, found = (series[len(series) // 2 :].std(axis=0) for series in (truth, forecast))
     close = np.abs(found - wanted) <= number("tolerance", tolerance, 0) * wanted
-    return bool(finite.all() and close.all())
+    return bool(np.isfinite(forecast).all() and close.all())
 
 
-def _pair(truth: Any, prediction: Any, name: str = "prediction") -> tuple[FloatArray, FloatArray]:
-    pair = as_series("truth", truth), as_series(name, prediction)
-    if pair[0].shape != pair[1].shape:
-        raise ValueError(
-            f"truth has shape {np.shape(truth)} and {name} has shape {np.shape(prediction)}. "
-            "Pass the same samples and channels in both."
-        )
-    return pair
+def _pair(truth: Any, prediction: Any) -> tuple[FloatArray, FloatArray]:
+    true = read_for_comparison("truth", truth)
+    true, predicted = true.paired("prediction", read_for_comparison("prediction", prediction, true))
+    return np.vstack(true.trials), np.vstack(predicted.trials)
 
 
-def _pair_with_gaps(truth: Any, forecast: Any) -> tuple[FloatArray, FloatArray, NDArray[np.bool_]]:
-    """The pair with zeros for what is not finite in `forecast`, and which rows were finite."""
-    forecast = np.asarray(forecast, dtype=float)
-    finite = np.isfinite(forecast)
-    truth, forecast = _pair(truth, np.where(finite, forecast, 0), "forecast")
-    return truth, forecast, finite.reshape(forecast.shape).all(axis=1)
+def _one_run(truth: Any, forecast: Any) -> tuple[Series, FloatArray]:
+    """The truth, and the rows of one forecast, which need not be finite."""
+    true = read_for_comparison("truth", truth)
+    whole = read_for_comparison("forecast", forecast, true, finite=False)
+    true, run = true.paired("forecast", whole)
+    if len(run.trials) > 1:
+        raise ValueError("forecast holds several trials. Score one at a time.")
+    kept, given = run.times[0], whole.times[0]
+    if kept is not None and given is not None and not kept.equals(given[: len(kept)]):
+        raise ValueError("truth must cover forecast from its first step on, without gaps.")
+    return true, run.trials[0]
+
+
+def _scales(scale: Any, truth: Series) -> FloatArray:
+    """The scales in the truth's units. Those of ``frame.std()`` are put in its order too."""
+    if isinstance(scale, pd.Series) and len(scale) > 1:
+        return read_for_comparison("scale", scale.to_frame().T, truth).trials[0][0]
+    column = replace(truth.layout, n_channels=1, names=None)
+    return column.read("scale", np.ravel(scale)).trials[0][:, 0]

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import quantities as pq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import pearsonr
@@ -45,7 +46,7 @@ def test_scores_match_other_libraries(n_samples, n_channels, seed):
 def test_shapes_never_broadcast(name):
     score, x = getattr(metrics, name), np.arange(6.0)
     assert score(x, x[:, None] + 1) == score(x, x + 1)
-    with pytest.raises(ValueError, match=r"\(6,\).*\(5,\)"):
+    with pytest.raises(ValueError, match=r"6 samples.* 5"):
         score(x, x[:5])
 
 
@@ -77,3 +78,39 @@ def test_attractor_is_judged_on_every_channel_of_the_last_half(gain, stays):
     forecast = -truth * [1, gain]
     forecast[:500] = 0
     assert metrics.stays_on_attractor(truth, forecast) is stays
+
+
+FRAME = pd.DataFrame(
+    np.random.default_rng(0).normal(size=(30, 2)) * [1, 100],
+    pd.bdate_range("2024", periods=32).delete([4, 17]),
+    ["a", "b"],
+)
+
+
+@pytest.mark.parametrize("name", metrics.__all__)
+def test_names_times_and_units_are_matched(name):
+    score, prediction = getattr(metrics, name), FRAME[10:20] * 1.2
+    truth, predicted = FRAME[10:20].to_numpy(), prediction.to_numpy()
+    expected = pytest.approx(score(truth, predicted))
+    assert score(FRAME, prediction[["b", "a"]]) == expected
+    assert score(FRAME[10:20], pd.DataFrame(predicted)) == expected
+    assert score(truth * pq.mV, predicted * 1000 * pq.uV) == expected
+    assert score(truth, list(predicted)) == expected
+    with pytest.raises(ValueError, match="different times"):
+        score(FRAME[11:21], prediction)
+    with pytest.raises(ValueError, match=r"\['a', 'c'\], but truth has"):
+        score(FRAME, prediction.set_axis(["a", "c"], axis=1))
+
+
+def test_trials_are_pooled():
+    assert metrics.mae([np.zeros(1), np.zeros(3)], [np.full(1, 8), np.zeros(3)]) == 2
+    with pytest.raises(ValueError, match="one at a time"):
+        metrics.valid_time([FRAME] * 2, [FRAME] * 2)
+
+
+def test_valid_time_matches_its_scale_and_counts_from_the_forecasts_start():
+    forecast = FRAME + np.array([0, 10])
+    assert metrics.valid_time(FRAME, forecast, FRAME[["b", "a"]].std()) == 30
+    assert metrics.valid_time([0, 0] * pq.mV, [0.1, 1] * pq.mV, 1000 * pq.uV) == 1
+    with pytest.raises(ValueError, match="first step"):
+        metrics.valid_time(FRAME[5:], forecast)

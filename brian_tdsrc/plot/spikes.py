@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from . import style
@@ -12,17 +13,17 @@ _EXAMPLE_NEURONS = 5
 
 
 def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = None) -> Figure:
-    """Plot a recording's spikes above its filtered rates.
+    """Plot a recording's spikes above its filtered rates, or the spikes of a Brian monitor.
 
     Parameters
     ----------
-    recording : Recording
-        From ``simulate``, with its spikes.
+    recording : Recording or SpikeMonitor
+        A `Recording` comes from ``simulate``.
     start, stop : Quantity, optional
         The span of time to show. By default it starts with the recording, and stops while single
         spikes can still be told apart.
     ax : pair of Axes, optional
-        Where to draw the spikes and the rates.
+        Where to draw the spikes and the rates. A monitor takes one.
 
     Returns
     -------
@@ -34,19 +35,27 @@ def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = Non
     >>> series = datasets.lorenz(20) / 20
     >>> figure = raster(SpikingReservoir(40, random_state=0).fit(series).simulate(series))
     """
+    from brian2 import SpikeMonitor
+
+    if isinstance(recording, SpikeMonitor):
+        return _monitor_raster(recording, start, stop, ax)
+    if not hasattr(recording, "spike_times"):
+        raise TypeError(
+            f"recording must be a SpikeMonitor or one result of simulate, not a "
+            f"{type(recording).__name__}."
+        )
     if recording.spike_times is None:
         raise ValueError("recording holds no spikes. Ask simulate to record them.")
     rates, sample_times = np.asarray(recording.rates), np.asarray(recording.sample_times)
     times, neurons = np.asarray(recording.spike_times), np.asarray(recording.spike_indices)
     n_neurons = rates.shape[1]
-    start, stop = _span(start, stop, sample_times, times, n_neurons)
+    # Each rate is taken at the end of its sample.
+    interval = sample_times[1] - sample_times[0] if len(sample_times) > 1 else sample_times[0]
+    extent = sample_times[0] - interval, sample_times[-1]
+    start, stop = _span(start, stop, extent, times, n_neurons)
 
     figure, (top, bottom) = style.panels(ax, 2, (8, 5.5))
-    shown = (start <= times) & (times <= stop)
-    tick = {"marker": "|", "markersize": np.clip(130 / n_neurons, 0.5, 10), "markeredgewidth": 0.6}
-    top.plot(times[shown], neurons[shown], ls="", color=style.BLACK, rasterized=True, **tick)
-    top.set(xlim=(start, stop), ylim=(-0.5, n_neurons - 0.5), ylabel="Neuron")
-    top.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    _draw_spikes(top, times, neurons, n_neurons, start, stop)
 
     first, last = np.searchsorted(sample_times, [start, stop])
     rows = slice(max(first - 1, 0), last + 1)
@@ -61,18 +70,40 @@ def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = Non
     return figure
 
 
+def _monitor_raster(monitor: Any, start: Any, stop: Any, ax: Any) -> Figure:
+    if not monitor.record:
+        raise ValueError("This SpikeMonitor only counts spikes. Make it with record=True.")
+    times, neurons = np.asarray(monitor.t_[:]), np.asarray(monitor.i[:])
+    n_neurons, clock = len(monitor.source), monitor.clock
+    # A monitor does not keep the end of its run, and other networks may have moved its clock.
+    end = (times.max() if len(times) else clock.t_[:]) + clock.dt_
+    start, stop = _span(start, stop, (0.0, float(end)), times, n_neurons)
+    figure, (panel,) = style.panels(ax)
+    _draw_spikes(panel, times, neurons, n_neurons, start, stop)
+    panel.set_xlabel("Time (s)")
+    return figure
+
+
+def _draw_spikes(
+    panel: Axes, times: Any, neurons: Any, n_neurons: int, start: float, stop: float
+) -> None:
+    shown = (start <= times) & (times <= stop)
+    tick = {"marker": "|", "markersize": np.clip(130 / n_neurons, 0.5, 10), "markeredgewidth": 0.6}
+    panel.plot(times[shown], neurons[shown], ls="", color=style.BLACK, rasterized=True, **tick)
+    panel.set(xlim=(start, stop), ylim=(-0.5, n_neurons - 0.5), ylabel="Neuron")
+    panel.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+
+
 def _span(
-    start: Any, stop: Any, sample_times: Any, spike_times: Any, n_neurons: int
+    start: Any, stop: Any, extent: tuple[float, float], spike_times: Any, n_neurons: int
 ) -> tuple[float, float]:
     """The times to show, in seconds."""
     from brian2 import second
 
     from ..units import value_in
 
-    # Each rate is taken at the end of its sample.
-    interval = sample_times[1] - sample_times[0] if len(sample_times) > 1 else sample_times[0]
-    end = sample_times[-1]
-    start = sample_times[0] - interval if start is None else value_in("start", start, second)
+    beginning, end = extent
+    start = beginning if start is None else value_in("start", start, second)
     if stop is None:
         later = spike_times[spike_times >= start]
         n_legible = _LEGIBLE_SPIKES_PER_NEURON * n_neurons

@@ -1,22 +1,26 @@
 """The delay stack and its ridge regression, as a scikit-learn regressor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import FloatArray, as_trials, check_paired, first_trial, is_trials
+from ..arrays import FloatArray
 from ..checks import number, whole_number
+from ..series import Layout, Series
 from .moments import Moments
 from .online import RecursiveReadout
 from .ridge import choose_alpha, column_scales, solve
 from .stack import check_powers, lag_delays
-from .weights import ReadoutWeights, as_inputs
+from .weights import ReadoutWeights
 
 HELD_OUT = 5  # alpha="auto" is chosen on the last fifth of each trial
+_LAYOUTS = {"X": "input_layout_", "y": "output_layout_", "inputs": "passthrough_layout_"}
 
 Trial = tuple[FloatArray, FloatArray, FloatArray]  # features, targets, passthrough inputs
 
@@ -26,7 +30,8 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     The stacked matrix is never formed. Every method takes one series, with time as the first
     axis, or a list of trials that each start from rest. Brian quantities count as plain numbers in
-    their base unit, so rates are in Hz.
+    their base unit, so rates are in Hz. Objects of pandas, Neo and pynapple are matched by name,
+    time and units, and predictions have the type and the times of `X`.
 
     Parameters
     ----------
@@ -56,6 +61,8 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         The absolute penalty on the lowest power, in the sense of scikit-learn's ``Ridge(alpha)``.
     single_output_ : bool
         Whether `y` was 1-D.
+    input_layout_, output_layout_, passthrough_layout_ : Layout
+        The names, units and sampling step of `X`, `y` and any `inputs`. `fit_moments` sets none.
     moments_ : Moments
         The statistics from which `partial_fit` and `adapt` continue.
 
@@ -71,6 +78,10 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
     alpha_: float
     moments_: Moments
     online_: RecursiveReadout | None  # the state of `adapt`
+    input_layout_: Layout
+    output_layout_: Layout
+    passthrough_layout_: Layout
+    next_time_: pd.Index | None  # where the stream of `partial_fit` and `adapt` goes on
 
     def __init__(
         self,
@@ -99,6 +110,11 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """How many columns `X` has."""
         return int(self.weights_.coefficients.shape[2])
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns of `X` in fitting, if they were all text."""
+        return self.input_layout_.feature_names
+
     def fit(self, X: Any, y: Any, inputs: Any = None) -> Self:
         """Fit the weights.
 
@@ -111,8 +127,13 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         training, validation = self.new_moments(), self.new_moments()
         washout, automatic = self._washout(training), self._fixed_alpha() is None
+        data = _matched(
+            Series.read("X", X),
+            Series.read("y", y),
+            *([] if inputs is None else [Series.read("inputs", inputs)]),
+        )
         n_rows = 0
-        for trial in _checked_trials(X, y, inputs):
+        for trial in _trials(*data):
             # Remainders carry over, so that even trials of one row are held out in proportion.
             n_before, n_rows = n_rows, n_rows + max(len(trial[0]) - washout, 0)
             cut = len(trial[0]) - automatic * (n_rows // HELD_OUT - n_before // HELD_OUT)
@@ -121,8 +142,10 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if automatic:
                 validation.new_trial()
                 validation.add(*trial, skip=cut)
+        if automatic and n_rows < HELD_OUT:
+            raise ValueError(_too_few(n_rows) + data[0].transposed_hint)
         self.fit_moments(training, validation)
-        self.single_output_ = _is_one_dimensional(y)
+        self._remember(*data)
         return self
 
     def new_moments(self) -> Moments:
@@ -142,34 +165,35 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         both = moments.copy() if validation is None else moments.merged(validation)
         if alpha is None:
             if validation is None or not 0 < validation.n_samples < both.n_samples:
-                raise ValueError(
-                    f'alpha="auto" needs held-out samples, and n_samples={both.n_samples} after '
-                    "the washout leaves none. Pass longer series, lower the washout or the delays, "
-                    "or give alpha a number."
-                )
+                raise ValueError(_too_few(both.n_samples))
             alpha = choose_alpha(moments, validation, lag_decay=self.lag_decay)
         self._solve(both, alpha)
         self.single_output_ = False
+        for name in (*_LAYOUTS.values(), "next_time_"):
+            self.__dict__.pop(name, None)
         return self
 
     def partial_fit(self, X: Any, y: Any, inputs: Any = None) -> Self:
         """Add samples, and get the weights that `fit` would give on all the samples so far.
 
-        One array continues the stream; a list adds new trials. With ``alpha="auto"``, the
-        strength that the first call (or `fit`) chose is kept.
+        One series continues the stream, so any times must follow on. A list adds new trials. With
+        ``alpha="auto"``, the strength that the first call (or `fit`) chose is kept.
         """
         started, alpha = hasattr(self, "moments_"), self._fixed_alpha()
         if alpha is None and not hasattr(self, "alpha_"):
             return self.fit(X, y, inputs)
         moments = self.moments_.copy() if started else self.new_moments()
-        for trial in _checked_trials(X, y, inputs, moments):
-            self._continue(moments, trial, new_trial=is_trials(X))
+        data = self._read(X=X, y=y, inputs=inputs)
+        new_trials = self._starts_afresh(data[0], moments)
+        for trial in _trials(*data):
+            self._continue(moments, trial, new_trials)
         if moments.n_samples:
             self._solve(moments, self.alpha_ if alpha is None else alpha)
         else:  # still inside the washout
             self.moments_ = moments
         if not started:
-            self.single_output_ = _is_one_dimensional(y)
+            self._remember(*data)
+        self.next_time_ = data[0].next_time
         return self
 
     def adapt(self, X: Any, y: Any, inputs: Any = None, *, forgetting: float = 0.99) -> Any:
@@ -182,30 +206,41 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         online = self.online_.copy() if self.online_ else RecursiveReadout.start(self)
         online.forgetting = number("forgetting", forgetting, 0, 1, above=True)
         moments, outputs = self.moments_.copy(), []
-        for trial in _checked_trials(X, y, inputs, moments):
-            history = np.zeros_like(moments.history) if is_trials(X) else moments.history
-            skip = self._continue(moments, trial, new_trial=is_trials(X))
+        data = self._read(X=X, y=y, inputs=inputs)
+        new_trials = self._starts_afresh(data[0], moments)
+        for trial in _trials(*data):
+            history = np.zeros_like(moments.history) if new_trials else moments.history
+            skip = self._continue(moments, trial, new_trials)
             outputs.append(online.follow(history, *trial, skip=skip))
         self.weights_, self.moments_, self.online_ = online.weights, moments, online
-        return self._shaped_like(X, outputs)
+        self.next_time_ = data[0].next_time
+        return self._shaped_like(data[0], outputs)
 
     def predict(self, X: Any, inputs: Any = None) -> Any:
         """Return one output row for each row of `X`, counting features before the start as zero."""
         check_is_fitted(self)
-        trials = as_trials("X", X, self.n_features_in_)
-        pairs = zip(trials, _trial_inputs(inputs, trials), strict=True)
-        return self._shaped_like(X, [self.weights_.evaluate(*pair) for pair in pairs])
+        features, *passthrough = self._read(X=X, inputs=inputs)
+        pairs = zip(features.trials, _passthrough_trials(features, *passthrough), strict=True)
+        return self._shaped_like(features, [self.weights_.evaluate(*pair) for pair in pairs])
 
-    def score(self, X: Any, y: Any, inputs: Any = None) -> float:
-        """Return R squared on the rows after the washout, as a mean over the outputs."""
-        predictions = as_trials("The prediction", self.predict(X, inputs))
-        targets = as_trials("y", y, len(self.weights_.intercept))
-        check_paired(predictions, targets)
+    def score(self, X: Any, y: Any, inputs: Any = None, sample_weight: Any = None) -> float:
+        """Return R squared on the rows after the washout, as a mean over the outputs.
+
+        `sample_weight` holds one weight for each row of `X`.
+        """
+        check_is_fitted(self)
+        data = self._read(X=X, y=y, inputs=inputs, sample_weight=sample_weight)
+        weights = None if sample_weight is None else data.pop().trials
         washout = self._washout(self.weights_)
-        true, predicted = (np.vstack([t[washout:] for t in ts]) for ts in (targets, predictions))
+
+        def scored(trials: list[FloatArray]) -> FloatArray:
+            return np.vstack([trial[washout:] for trial in trials])
+
+        true = scored(data[1].trials)
         if len(true) < 2:
             raise ValueError(f"X is too short to score after a washout of {washout}. Pass more.")
-        return float(r2_score(true, predicted))
+        predicted = scored([self.weights_.evaluate(rows, more) for rows, _, more in _trials(*data)])
+        return float(r2_score(true, predicted, sample_weight=weights and scored(weights).ravel()))
 
     def contributions(self, X: Any) -> FloatArray:
         """Return each lag's and feature's share of each output, by the spread of its term on `X`.
@@ -216,7 +251,7 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
             Sums to 1 for each output. Passthrough inputs are left out.
         """
         check_is_fitted(self)
-        shares = self.weights_.contributions(np.vstack(as_trials("X", X, self.n_features_in_)))
+        shares = self.weights_.contributions(np.vstack(self._read(X=X)[0].trials))
         return shares[..., 0] if self.single_output_ else shares
 
     def _solve(self, moments: Moments, alpha: float) -> None:
@@ -245,26 +280,69 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
             return int(fitted.delays[-1])
         return whole_number("washout", self.washout, low=0)
 
-    def _shaped_like(self, X: Any, outputs: list[FloatArray]) -> Any:
-        shaped = [rows[:, 0] if self.single_output_ else rows for rows in outputs]
-        return shaped if is_trials(X) else shaped[0]
+    def _remember(self, features: Series, targets: Series, inputs: Series | None = None) -> None:
+        self.input_layout_, self.output_layout_ = features.layout, targets.layout
+        self.single_output_, self.next_time_ = targets.layout.flat, features.next_time
+        if inputs is not None:
+            self.passthrough_layout_ = inputs.layout
+
+    def _layout(self, name: str) -> Layout | None:
+        """How the argument `name` came in fitting. Without a record, only its width is known."""
+        if name in _LAYOUTS and hasattr(self, _LAYOUTS[name]):
+            return getattr(self, _LAYOUTS[name])
+        widths = {"sample_weight": 1}
+        if hasattr(self, "weights_"):
+            widths |= {"X": self.n_features_in_, "y": len(self.weights_.intercept)}
+        elif hasattr(self, "moments_"):
+            widths |= {"X": self.moments_.n_features, "y": self.moments_.n_outputs}
+        return Layout(widths[name], False, None) if name in widths else None
+
+    def _read(self, **arguments: Any) -> list[Series]:
+        """The arguments that were given, read as in fitting and matched row for row."""
+        data = []
+        for name, values in arguments.items():
+            if values is not None or name in ("X", "y"):
+                layout = self._layout(name)
+                data.append((Series if layout is None else layout).read(name, values))
+        return _matched(*data)
+
+    def _starts_afresh(self, features: Series, moments: Moments) -> bool:
+        """Whether `features` are new trials. If not, delays will reach into the earlier block."""
+        if features.nested or len(features.trials) > 1:
+            return True
+        if moments.delays[-1]:
+            remedy = "Pass the samples between, or start a new trial by passing [X] and [y]."
+            features.check_starts_at(getattr(self, "next_time_", None), remedy)
+        return False
+
+    def _shaped_like(self, features: Series, outputs: list[FloatArray]) -> Any:
+        layout = self._layout("y")
+        assert layout is not None
+        return features.like(outputs, replace(layout, flat=self.single_output_))
 
 
-def _checked_trials(X: Any, y: Any, inputs: Any, earlier: Moments | None = None) -> list[Trial]:
-    n_features, n_outputs = (earlier.n_features, earlier.n_outputs) if earlier else (0, 0)
-    features, targets = as_trials("X", X, n_features or None), as_trials("y", y, n_outputs or None)
-    check_paired(features, targets)
-    return list(zip(features, targets, _trial_inputs(inputs, features), strict=True))
+def _too_few(n_samples: int) -> str:
+    return (
+        f'alpha="auto" needs held-out samples, and n_samples={n_samples} after the washout leaves '
+        "none. Pass longer series, lower the washout or the delays, or give alpha a number."
+    )
 
 
-def _trial_inputs(inputs: Any, features: list[FloatArray]) -> list[FloatArray]:
-    trials = [None] * len(features) if inputs is None else as_trials("inputs", inputs)
-    if len(trials) != len(features):
-        raise ValueError(
-            f"X has {len(features)} trials and inputs has {len(trials)}. Pass as many."
-        )
-    return [as_inputs(trial, len(X)) for trial, X in zip(trials, features, strict=True)]
+def _matched(features: Series, *others: Series) -> list[Series]:
+    """All the series, cut to the times that they share."""
+    for other in others[:-1]:  # any of them may shorten the features
+        features, _ = features.paired(other.name, other)
+    matched = []
+    for other in reversed(others):
+        features, other = features.paired(other.name, other)
+        matched.append(other)
+    return [features, *reversed(matched)]
 
 
-def _is_one_dimensional(y: Any) -> bool:
-    return np.ndim(first_trial(y)) == 1
+def _trials(features: Series, targets: Series, inputs: Series | None = None) -> list[Trial]:
+    passthrough = _passthrough_trials(features, inputs)
+    return list(zip(features.trials, targets.trials, passthrough, strict=True))
+
+
+def _passthrough_trials(features: Series, inputs: Series | None = None) -> list[FloatArray]:
+    return inputs.trials if inputs else [np.empty((len(trial), 0)) for trial in features.trials]

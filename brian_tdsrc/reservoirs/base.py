@@ -6,49 +6,71 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import FloatArray, IntArray, as_trials, is_trials
+from ..arrays import FloatArray, IntArray
 from ..checks import MAX_NEURONS, MAX_VALUES, random_generator, whole_number, within_limit
 from ..engines.simulation import Run, Simulation
 from ..parallel import Item, Result, in_threads
+from ..series import Layout, Series
 
 NO_WINDOW = np.zeros(1, dtype=np.int64)
 
 
-class Reservoir(TransformerMixin, BaseEstimator, ABC):
+class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     """A reservoir draws its weights in `fit`, and then starts simulations from rest."""
 
     n_neurons: int
     random_state: Any
+    input_layout_: Layout  # absent if the reservoir was loaded from an old file
+    feature_units: str | None = None  # for results of a type that carries units
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Draw the weights. Only the number of channels in `X` matters, and `y` is ignored."""
-        n_channels = as_trials("X", X)[0].shape[1]
+        """Draw the weights, and remember the channels, units and sampling step of `X`.
+
+        The values of `X` do not matter, and `y` is ignored.
+        """
+        layout = Series.read("X", X).layout
+        n_channels = layout.n_channels
         n_neurons = whole_number("n_neurons", self.n_neurons, high=MAX_NEURONS)
         remedy = "Use fewer neurons, and check that time is the first axis."
         within_limit("input weights", n_channels * n_neurons, MAX_VALUES // 10, remedy)
         rng = random_generator(self.random_state)
         self.noise_seed_, fitted = int(rng.integers(2**31)), self._draw(n_channels, rng)
-        self.__dict__.update(fitted, n_features_in_=n_channels)
+        self.__dict__.update(fitted, n_features_in_=n_channels, input_layout_=layout)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns in fitting, if they were all text."""
+        return self.input_layout_.feature_names
+
+    @property
+    def _n_features_out(self) -> int:
+        """What scikit-learn's `get_feature_names_out` counts up to."""
+        check_is_fitted(self)
+        return self.n_outputs
 
     def transform(self, X: Any) -> Any:
         """Start from rest, feed `X` unscaled, and return the features after each sample.
 
         Parameters
         ----------
-        X : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+        X : series of shape (n_samples,) or (n_samples, n_channels), or a list of them
 
         Returns
         -------
-        array of shape (n_samples, n_features), or a list of them
+        series of shape (n_samples, n_features), or a list of them
+            Of the same type as `X`, with its times.
         """
-        return self._map_runs(X, ["features"], lambda run: run.features)
+        series, runs = self._run(X, ["features"])
+        names = self.get_feature_names_out().tolist()
+        features = [run.features for run in runs if run.features is not None]
+        return series.like(features, Layout(len(names), False, names, self.feature_units))
 
     @abstractmethod
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
@@ -101,12 +123,19 @@ class Reservoir(TransformerMixin, BaseEstimator, ABC):
                 raise ValueError(f"{name} has shape {actual}, but this reservoir needs {shape}.")
 
     def _map_runs(self, X: Any, record: Sequence[str], convert: Callable[[Run], Any]) -> Any:
+        """One converted run, or a list of them if `X` holds trials or several epochs."""
+        series, runs = self._run(X, record)
+        results = [convert(run) for run in runs]
+        return results if series.nested or len(results) > 1 else results[0]
+
+    def _run(self, X: Any, record: Sequence[str]) -> tuple[Series, list[Run]]:
         check_is_fitted(self)
-        trials = as_trials("X", X, self.n_features_in_)
-        jobs = list(zip(self.start_trials(len(trials)), trials, strict=True))
+        layout = getattr(self, "input_layout_", Layout(self.n_features_in_, False, None))
+        series = layout.read("X", X)
+        jobs = list(zip(self.start_trials(len(series.trials)), series.trials, strict=True))
         runs = self.side_by_side(lambda job: job[0].run(job[1], record=record), jobs)
         features = [run.features for run in runs if run.features is not None]
         means = sum(rows.sum(axis=0) for rows in features) / sum(map(len, features))
         if problem := self.activity_problem(np.asarray(means)):
             warnings.warn(problem, RuntimeWarning, stacklevel=4)
-        return [convert(run) for run in runs] if is_trials(X) else convert(runs[0])
+        return series, runs

@@ -1,5 +1,6 @@
 """One timed, labelled series, made at the edge from NumPy, lists, pandas, Neo or pynapple."""
 
+from .comparing import read_for_comparison
 from .series import Layout, Series
 from .steps import Step, StepError, describe_step, find_step, following_times, same_step
 
@@ -11,5 +12,6 @@ __all__ = [
     "describe_step",
     "find_step",
     "following_times",
+    "read_for_comparison",
     "same_step",
 ]

@@ -18,11 +18,11 @@ def shared_rows(names: tuple[str, str], first: pd.Index, second: pd.Index) -> tu
     purpose, as in ``fit(x[:-1], x[1:])``, and aligning them would silently undo that.
     """
     same_length = len(first) == len(second)
-    if first.equals(second) or (same_length and _only_count_rows(first, second)):
+    if first.equals(second):
         return ALL, ALL
     found = _positions(first, second)
     if found is not None and not same_length:
-        return np.flatnonzero(found >= 0), found[found >= 0]
+        return _as_slice(np.flatnonzero(found >= 0)), _as_slice(found[found >= 0])
     if found is not None and np.array_equal(found, np.arange(len(first))):
         return ALL, ALL
     row = 0 if found is None else int((found != np.arange(len(first))).argmax())
@@ -34,14 +34,27 @@ def shared_rows(names: tuple[str, str], first: pd.Index, second: pd.Index) -> tu
     )
 
 
-def _only_count_rows(first: pd.Index, second: pd.Index) -> bool:
-    """Whether one index is pandas' default, which says nothing about time."""
+def only_count_rows(first: pd.Index, second: pd.Index) -> bool:
+    """Whether one index holds mere row numbers, which say nothing about the times of the other."""
     return any(
-        isinstance(one, pd.RangeIndex)
-        and one.step == 1
-        and (one.start == 0 or other.dtype.kind not in "iu")
+        one.dtype.kind in "iu"
+        and (one[0] == 0 or (isinstance(one, pd.RangeIndex) and other.dtype.kind not in "iu"))
+        and one[-1] - one[0] == len(one) - 1
+        and one.is_monotonic_increasing
         for one, other in [(first, second), (second, first)]
     )
+
+
+def seconds_between(first: pd.Index, second: pd.Index) -> float | None:
+    """How much later `second` starts than `first`, or None if they cannot be compared."""
+    one, other = as_times(first), as_times(second)
+    numbers = None if one is None or other is None else _on_one_axis(one, other)
+    return None if numbers is None else float(numbers[1][0] - numbers[0][0])
+
+
+def _as_slice(rows: np.ndarray) -> Rows:
+    """Consecutive rows become a slice. Only rows with holes stay an array."""
+    return slice(rows[0], rows[-1] + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
 
 
 def _positions(first: pd.Index, second: pd.Index) -> np.ndarray | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -10,29 +10,16 @@ import pandas as pd
 
 from ..arrays import FloatArray, as_series
 from . import containers
-from .containers import Parts
-from .pairing import ALL, Rows, shared_rows
+from .pairing import ALL, Rows, only_count_rows, seconds_between, shared_rows
+from .reading import IN_SECONDS, column_order, common_step, epoch_rows, is_flat
 from .steps import (
     Step,
-    StepError,
     describe_step,
-    find_step,
     following_times,
     same_step,
     step_length,
 )
 from .units import conversion_factor
-
-_IN_SECONDS = ("neo", "pynapple")
-_GAP_REMEDIES = {
-    "pandas": "If each row counts as one step, as trading days do, pass "
-    "{name}.reset_index(drop=True). Otherwise fill the gap, or split the series there into a list "
-    "of trials: [{name}.iloc[:{row}], {name}.iloc[{row}:]].",
-    "pynapple": "If each row counts as one step, pass {name}.values. Otherwise resample it, or "
-    "split it into epochs, which count as trials: {name}.restrict({name}.find_support(min_gap)).",
-    "neo": "If each row counts as one step, pass {name}.magnitude. Otherwise resample it, or "
-    "split it there into a list of trials.",
-}
 
 
 @dataclass(frozen=True)
@@ -60,6 +47,13 @@ class Layout:
     units: str | None = None
     step: Step | None = None
     name_levels: list[Any] | None = None
+
+    @property
+    def feature_names(self) -> np.ndarray:
+        """The names for scikit-learn's `feature_names_in_`, which exists only if all are text."""
+        if self.flat or not self.names or not all(isinstance(name, str) for name in self.names):
+            raise AttributeError("feature_names_in_ exists only after a fit on named columns.")
+        return np.array(self.names, dtype=object)
 
     def read(self, name: str, data: Any, *, finite: bool = True, even: bool = True) -> "Series":
         """Read `data` as `Series.read` does, with this layout's order of channels and its units.
@@ -125,6 +119,30 @@ class Series:
             "If its rows are channels, pass its transpose."
         )
 
+    @property
+    def next_time(self) -> pd.Index | None:
+        """The time of the sample after the last, as an index of one label, if it is known."""
+        index, step = self.times[-1], self.layout.step
+        if (
+            index is None
+            or step is None
+            or (index.dtype.kind in "iu" and not isinstance(step, float))
+        ):
+            return None
+        return self._following(index, 1)
+
+    def check_starts_at(self, next_time: pd.Index | None, remedy: str) -> None:
+        """Refuse a block that does not start at the `next_time` of the block before it."""
+        index, step = self.times[0], self.layout.step
+        if next_time is None or index is None or step is None or only_count_rows(index, next_time):
+            return
+        gap = seconds_between(next_time, index[:1])
+        if gap is not None and abs(gap) > step_length(step) / 2:
+            raise ValueError(
+                f"{self.name} starts at {index[0]}, but the next sample was due at {next_time[0]}. "
+                + remedy
+            )
+
     def like(
         self, trials: Sequence[FloatArray], layout: Layout | None = None, ahead: int = 0
     ) -> Any:
@@ -179,7 +197,7 @@ class Series:
                 f"{describe_step(steps[1])}. Resample one to the times of the other."
             )
         first, second = self._split_like(other), other._split_like(self)
-        timed = all(index is not None for index in first.times + second.times)
+        timed = first._has_times(second)
         by_epoch = timed and not (first.nested or second.nested)
         n_first, n_second = len(first.trials), len(second.trials)
         if n_first != n_second and not by_epoch:
@@ -192,18 +210,28 @@ class Series:
             cuts = [((k, a), (k, b)) for k in range(n_first) for a, b in [_match(first, second, k)]]
         return first._cut([cut[0] for cut in cuts]), second._cut([cut[1] for cut in cuts])
 
+    def _has_times(self, other: "Series") -> bool:
+        """Whether both series have times to be aligned by."""
+        own, others = self.times[0], other.times[0]
+        return own is not None and others is not None and not only_count_rows(own, others)
+
     def _split_like(self, other: "Series") -> "Series":
         """One untimed array that runs through all the epochs of `other`, cut at their ends."""
         lengths = [len(trial) for trial in other.trials]
-        whole = not (self.nested or other.nested) and self.times[0] is None
+        whole = not (self.nested or other.nested) and not self._has_times(other)
         if not whole or len(lengths) == 1 or len(self.trials[0]) != sum(lengths):
             return self
-        trials = np.split(self.trials[0], np.cumsum(lengths)[:-1])
-        return replace(self, trials=trials, times=[None] * len(trials))
+        ends = np.cumsum([0, *lengths])
+        return self._cut([(0, slice(start, stop)) for start, stop in pairwise(ends)])
 
     def _cut(self, cuts: list[tuple[int, Rows]]) -> "Series":
         if len(cuts) == len(self.trials) and all(rows is ALL for _, rows in cuts):
             return self
+        if self.layout.step is not None and not all(isinstance(rows, slice) for _, rows in cuts):
+            raise ValueError(
+                f"Only scattered samples of {self.name} have a partner at the same time, as when "
+                "two clocks drift apart. Resample one series to the times of the other."
+            )
         times = [None if (index := self.times[k]) is None else index[rows] for k, rows in cuts]
         epochs = self.epochs
         if epochs is not None:
@@ -220,7 +248,7 @@ class Series:
         return step_length(self.layout.step)
 
     def _following(self, index: pd.Index, n_rows: int) -> pd.Index | None:
-        in_seconds = self.container in _IN_SECONDS
+        in_seconds = self.container in IN_SECONDS
         step = self._seconds_per_step() if in_seconds else self.layout.step
         return following_times(index, n_rows, step)
 
@@ -280,7 +308,9 @@ def _read(name: str, data: Any, fitted: Layout | None, finite: bool, even: bool)
     units = (fitted and fitted.units) or given_units
     fitted_names = None if fitted is None or fitted.flat else fitted.names
     names, owner = (
-        (fitted_names, "it should have") if fitted_names else (named.names, "others have")
+        (fitted_names, "the model was fitted on")
+        if fitted_names
+        else (named.names, "an earlier trial has")
     )
     n_channels = None if fitted is None else fitted.n_channels
     trials: list[FloatArray] = []
@@ -293,11 +323,11 @@ def _read(name: str, data: Any, fitted: Layout | None, finite: bool, even: bool)
                 f"{label} has shape {values.shape}, but {labels[0]} has shape {trials[0].shape}. "
                 "Give every trial the same channels, with time as the first axis."
             )
-        if names and part.names not in (None, names) and not _is_flat(part):
-            values = np.ascontiguousarray(values[:, _column_order(label, part, names, owner)])
+        if names and part.names and part.names != names and not is_flat(part):
+            values = np.ascontiguousarray(values[:, column_order(label, part.names, names, owner)])
         if (factor := conversion_factor(label, part.units, units)) != 1:
             values = values * factor
-        for rows, span in _epoch_rows(part):
+        for rows, span in epoch_rows(part):
             trials.append(values[rows])
             times.append(part.times if rows is ALL or part.times is None else part.times[rows])
             trial_labels.append(label)
@@ -305,10 +335,10 @@ def _read(name: str, data: Any, fitted: Layout | None, finite: bool, even: bool)
 
     period = parts[0].sampling_period
     step = fitted and fitted.step
-    if container in ("pandas", *_IN_SECONDS):
+    if container in ("pandas", *IN_SECONDS):
         periods = [part.sampling_period for part in parts] if container == "neo" else None
-        step = _common_step(trial_labels, times, container, periods, step, even)
-    flat = _is_flat(parts[0])
+        step = common_step(trial_labels, times, container, periods, step, even)
+    flat = is_flat(parts[0])
     if named.names is None or flat:
         names = named.names
     layout = Layout(trials[0].shape[1], flat, names, units, step, named.name_levels)
@@ -316,90 +346,12 @@ def _read(name: str, data: Any, fitted: Layout | None, finite: bool, even: bool)
     return Series(trials, layout, times, container, nested, given_units, period, spans, name)
 
 
-def _is_flat(part: Parts) -> bool:
-    values = part.values
-    return (values.ndim if hasattr(values, "ndim") else np.asarray(values).ndim) == 1
-
-
-def _column_order(label: str, part: Parts, names: list[Any], owner: str) -> list[int]:
-    columns = part.names or []
-    position = {column: k for k, column in enumerate(columns)}
-    if len(position) != len(columns) or set(columns) != set(names):
-        raise ValueError(
-            f"{label} has the columns {columns}, but {owner} {names}. Pass the same columns, or a "
-            "plain array to match them by position."
-        )
-    return [position[column] for column in names]
-
-
-def _epoch_rows(part: Parts) -> list[tuple[Rows, tuple[float, ...]]]:
-    """The rows and the span of each epoch that holds samples."""
-    if part.epochs is None or part.times is None:
-        return [(ALL, ())]
-    spans = part.epochs or [(part.times[0], part.times[-1])]
-    # A sample belongs to the last epoch that starts before it, so that none is ever dropped.
-    cuts = [0, *part.times.searchsorted([start for start, _ in spans[1:]]), len(part.times)]
-    rows = map(slice, cuts, cuts[1:])
-    return [(cut, span) for cut, span in zip(rows, spans, strict=True) if cut.stop > cut.start]
-
-
-def _common_step(
-    labels: list[str],
-    times: list[pd.Index | None],
-    container: str,
-    periods: list[Any] | None,
-    fitted: Step | None,
-    even: bool,
-) -> Step | None:
-    """The one step of all trials. The longest trial is read first, since it says the most."""
-    indexes = {k: index for k, index in enumerate(times) if index is not None}
-    common, source = None, ""
-    for k in sorted(indexes, key=lambda k: -len(indexes[k])):
-        index, label = indexes[k], labels[k]
-        try:
-            step = find_step(index, fitted if common is None else common)
-        except StepError as error:
-            if even:
-                raise ValueError(_bad_times(label, index, container, error)) from None
-            return None
-        step = periods[k] if periods else step
-        if step is None or (step == 1.0 and index.dtype.kind in "iu"):  # row numbers
-            continue
-        if container in _IN_SECONDS:
-            step = pd.Timedelta(round(step * 1e9))
-        for expected, owner in [(fitted, "the model was fitted on"), (common, f"{source} has")]:
-            if even and not same_step(step, expected, len(index)):
-                raise ValueError(
-                    f"{label} has a step of {describe_step(step)}, but {owner} a step of "
-                    f"{describe_step(expected)}. Resample it to that step."
-                )
-        if common is None:
-            common, source = step, "another epoch" if labels.count(label) > 1 else label
-    return fitted if common is None else common
-
-
-def _bad_times(name: str, index: pd.Index, container: str, error: StepError) -> str:
-    row = error.row
-    if error.problem == "missing":
-        return f"The time of {name} is missing at row {row}. Fill it in, or drop the row."
-    if error.problem == "order":
-        return (
-            f"The times of {name} do not increase at row {row} ({index[row]}). Sort it with "
-            "sort_index() and merge repeats, or pass separate recordings as a list of trials. If "
-            "the labels are not times, drop them with reset_index(drop=True)."
-        )
-    return (
-        f"The times of {name} are not evenly spaced: row {row} ({index[row]}) follows "
-        f"{index[row - 1]}. {_GAP_REMEDIES[container].format(name=name, row=row)}"
-    )
-
-
 def _match(first: Series, second: Series, k: int) -> tuple[Rows, Rows]:
     """The rows of trial `k` that both series have."""
     one, other = first.times[k], second.times[k]
     n_first, n_second = len(first.trials[k]), len(second.trials[k])
     where = f" in trial {k}" if len(first.trials) > 1 else ""
-    if one is not None and other is not None:
+    if one is not None and other is not None and not only_count_rows(one, other):
         rows = shared_rows((first.name, second.name), one, other)
         if not len(one[rows[0]]):
             raise ValueError(_nothing_shared(first, second, where))

@@ -2,10 +2,13 @@ import io
 from types import SimpleNamespace
 
 import matplotlib
+import neo
 import numpy as np
 import pandas as pd
+import pynapple as nap
 import pytest
-from brian2 import ms
+import quantities as pq
+from brian2 import Network, SpikeGeneratorGroup, SpikeMonitor, ms, prefs
 from matplotlib import pyplot as plt
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -100,3 +103,42 @@ def test_raster_of_a_long_recording_shows_a_span():
 
 def test_raster_of_a_silent_reservoir():
     assert plot.raster(recording(spikes_per_neuron=0)).axes[0].get_xlim() == (0, 1)
+
+
+def test_raster_of_a_spike_monitor(monkeypatch):
+    monkeypatch.setitem(prefs, "codegen.target", "numpy")
+    cells = SpikeGeneratorGroup(4, [2, 0, 2], [1, 3, 8] * ms)
+    quiet = SpikeGeneratorGroup(1, [], [] * ms)
+    monitor, silent = SpikeMonitor(cells), SpikeMonitor(quiet)
+    Network(cells, quiet, monitor, silent).run(10 * ms)
+    (ax,) = plot.raster(monitor).axes
+    assert_allclose(ax.lines[0].get_xydata(), [[0.001, 2], [0.003, 0], [0.008, 2]])
+    assert (ax.get_ylim(), ax.get_xlabel()) == ((-0.5, 3.5), "Time (s)")
+    assert_allclose(plot.raster(monitor, start=2 * ms).axes[0].lines[0].get_ydata(), [0, 2])
+    assert len(plot.raster(silent).axes[0].lines[0].get_xdata()) == 0
+    with pytest.raises(TypeError, match="SpikeMonitor"):
+        plot.raster(cells)
+
+
+def test_the_truth_is_matched_by_name_and_time():
+    frame = pd.DataFrame(datasets.lorenz(8), pd.date_range("2024", periods=8), ["x", "y", "z"])
+    truth = frame[["z", "x", "y"]]
+    drawn = lines(plot.forecast(frame[5:], truth).axes[0])["Truth"]
+    assert_array_equal(drawn.get_xdata(), frame.index)
+    assert_array_equal(drawn.get_ydata(), frame["x"])
+    by_steps = lines(plot.forecast(frame[5:], truth, frame[:5].to_numpy()).axes[0])["Truth"]
+    assert_array_equal(by_steps.get_xdata(), np.r_[-4:4])
+    with pytest.raises(ValueError, match="different times"):
+        plot.forecast(frame[5:], band=(frame[:3], frame[:3]))
+
+
+def test_neo_and_pynapple_give_seconds_and_units():
+    timing = {"sampling_rate": 10 * pq.Hz, "t_start": 2000 * pq.ms}
+    future = neo.AnalogSignal([1, 2], "mV", **timing)
+    truth = neo.AnalogSignal([0.003, 0.004], "V", **timing)
+    epochs = nap.IntervalSet([0, 1.8], [0.1, 1.9])
+    history = nap.Tsd(np.array([0, 0.1, 1.8, 1.9]), np.ones(4), time_support=epochs)
+    (ax,) = plot.forecast(future, truth, history).axes
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Time (s)", "Value (mV)")
+    assert_allclose(lines(ax)["Truth"].get_xydata(), [[2, 3], [2.1, 4]])
+    assert_allclose([line.get_xdata() for line in ax.lines[:2]], [[0, 0.1], [1.8, 1.9]])

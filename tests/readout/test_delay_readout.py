@@ -2,8 +2,11 @@ import pickle
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+import pynapple as nap
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
@@ -129,3 +132,79 @@ def test_works_in_a_pipeline_a_search_and_a_pickle(data):
     search = GridSearchCV(pipeline, {"delayreadout__n_lags": [1, 2, 3]}, cv=TimeSeriesSplit(3))
     assert search.fit(*data).best_params_ == {"delayreadout__n_lags": 3}
     assert_array_equal(pickle.loads(pickle.dumps(search)).predict(data[0]), search.predict(data[0]))
+
+
+@pytest.fixture
+def dated(data):
+    days = pd.date_range("2020", periods=400)
+    return pd.DataFrame(data[0], days, list("abcdef")), pd.Series(data[1], days, name="flow")
+
+
+def test_a_pipeline_scores_with_metadata_routing(data):
+    X, y = data
+    weights = np.arange(400.0)
+    with config_context(enable_metadata_routing=True):
+        readout = DelayReadout(n_lags=3).set_score_request(sample_weight=True)
+        pipeline = make_pipeline(StandardScaler(), readout).fit(X, y)
+        scores = pipeline.score(X, y), pipeline.score(X, y, sample_weight=weights)
+    errors = (pipeline.predict(X) - y)[2:] ** 2
+    for score, w in zip(scores, [None, weights[2:]], strict=True):
+        variance = np.average((y[2:] - np.average(y[2:], weights=w)) ** 2, weights=w)
+        assert score == pytest.approx(1 - np.average(errors, weights=w) / variance)
+
+
+def test_features_targets_and_inputs_are_matched_by_name_and_time(dated):
+    X, y = dated
+    inputs = np.sin(X[["a", "b"]])
+    readout = DelayReadout(n_lags=3).fit(X, y[20:], inputs[:390])
+    arrays = [part[20:390].to_numpy() for part in (X, y, inputs)]
+    reference = DelayReadout(n_lags=3).fit(*arrays)
+    X, inputs = X.iloc[20:390, ::-1], inputs.iloc[20:390, ::-1]
+    predicted = readout.predict(X, inputs)
+    assert predicted.name == "flow" and predicted.index.equals(X.index)
+    assert_allclose(predicted, reference.predict(arrays[0], arrays[2]))
+    assert readout.score(X, y, inputs) == pytest.approx(reference.score(*arrays))
+    assert_allclose(readout.contributions(X), reference.contributions(arrays[0]))
+    assert list(readout.feature_names_in_) == list("abcdef")
+
+
+def test_row_numbers_are_not_times_to_align_by(data):
+    with pytest.raises(ValueError, match="400 samples and y has 395"):
+        DelayReadout().fit(pd.DataFrame(data[0]), pd.Series(data[1][5:]))
+
+
+def test_epochs_are_fitted_as_trials(data):
+    X, y = data
+    stamps, epochs = np.r_[:150, 500:750] / 100, nap.IntervalSet([0, 5], [1.5, 7.5])
+    features = nap.TsdFrame(stamps, X, time_support=epochs)
+    trials = [np.split(part, [150]) for part in data]
+    expected = np.concatenate(DelayReadout(n_lags=3).fit(*trials).predict(trials[0]))
+    for target in nap.Tsd(stamps, y, time_support=epochs), y, pd.Series(y):
+        predicted = DelayReadout(n_lags=3).fit(features, target).predict(features)
+        assert isinstance(predicted, nap.Tsd)
+        assert_allclose(predicted.values, expected)
+
+
+@pytest.mark.parametrize("method", ["partial_fit", "adapt"])
+def test_a_block_must_follow_the_one_before(dated, method):
+    X, y = dated
+    go_on = getattr(DelayReadout(n_lags=3).fit(X[:100], y[:100]), method)
+    go_on(X[100:101], y[100:101])
+    go_on(X[101:200], y[101:200])
+    with pytest.raises(ValueError, match=r"due at 2020-07-19.*\[X\]"):
+        go_on(X[201:], y[201:])
+    go_on([X[201:]], [y[201:]])
+
+
+def test_fit_moments_forgets_the_layouts(dated):
+    readout = DelayReadout(alpha=0.1).fit(*dated)
+    moments = readout.new_moments()
+    moments.add(np.eye(3), np.eye(3))
+    assert readout.fit_moments(moments).predict(dated[0].iloc[:, :3]).shape == (400, 3)
+
+
+def test_a_transposed_array_is_pointed_out(data):
+    with pytest.raises(ValueError, match="time must be the first axis"):
+        DelayReadout().fit(data[0].T, data[1])
+    with pytest.raises(ValueError, match="time must be the first axis"):
+        DelayReadout().fit(data[0].T[:3], data[0].T[3:])

@@ -214,6 +214,12 @@ def test_series_are_cut_to_their_shared_times(X, y):
         assert_array_equal(series.trials, [VALUES[20:50]])
 
 
+def test_clocks_that_drift_apart_are_refused():
+    X, y = (nap.Tsd(np.arange(rate) / rate, np.ones(rate)) for rate in (1000, 1005))
+    with pytest.raises(ValueError, match="drift apart"):
+        Series.read("X", X).paired("y", y)
+
+
 def test_epochs_pair_with_one_long_target():
     clock = np.arange(130) / 10
     for target in [nap.Tsd(clock, clock), STAMPS]:
