@@ -23,7 +23,7 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     n_neurons: int
     random_state: Any
-    input_layout_: Layout  # absent if the reservoir was loaded from an old file
+    input_layout_: Layout  # absent if only the width is known, as after a fit on a plain array
     feature_units: str | None = None  # for results of a type that carries units
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -39,6 +39,8 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         rng = random_generator(self.random_state)
         self.noise_seed_, fitted = int(rng.integers(2**31)), self._draw(n_channels, rng)
         self.__dict__.update(fitted, n_features_in_=n_channels, input_layout_=layout)
+        if layout == Layout(n_channels, layout.flat, None):
+            del self.input_layout_
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

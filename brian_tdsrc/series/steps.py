@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import TypeAlias
@@ -9,7 +10,6 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
-from pandas.tseries.frequencies import to_offset
 from pandas.tseries.offsets import BaseOffset, Day, Tick
 
 # A fixed duration, a calendar step on the local clock, or the spacing of plain numbers.
@@ -68,7 +68,7 @@ def find_step(index: pd.Index, expected: Step | None = None) -> Step | None:
         return None
     even = _even_intervals(numbers)
     if isinstance(times, pd.DatetimeIndex):
-        for step, fits in _calendar_steps(times, expected):
+        for step, fits in _calendar_fits(times, expected):
             if fits.all():
                 return step
             if not even.all() and fits.sum() >= even.sum():
@@ -232,33 +232,36 @@ def _check_drift(numbers: np.ndarray) -> None:
         raise StepError(max(int(from_ends.argmax()), 1), "uneven")
 
 
-def _calendar_steps(
+def _calendar_fits(
     dates: pd.DatetimeIndex, expected: Step | None
-) -> list[tuple[BaseOffset, np.ndarray]]:
-    """Likely calendar steps up to the first perfect one, and which intervals each explains."""
+) -> Iterator[tuple[BaseOffset, np.ndarray]]:
+    """Each likely calendar step, and which intervals it explains."""
     typical = pd.Timedelta(int(_typical(np.diff(dates.asi8))), dates.unit)
     if typical < pd.Timedelta(1, "h"):
-        return []
+        return
     clock = _local_clock(dates)
-    steps = [expected] if isinstance(expected, BaseOffset) else []
-    if len(clock) > 2 and clock.is_unique and (inferred := pd.infer_freq(clock)):
-        steps += [step for step in [_plain(to_offset(inferred))] if isinstance(step, BaseOffset)]
-    days = round(typical / _DAY)
+    for step in _likely_steps(clock, round(typical / _DAY), expected):
+        if isinstance(step, BaseOffset) and step.is_on_offset(clock[0]):
+            with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+                fits = (clock + step).to_numpy()[:-1] == clock.to_numpy()[1:]
+            yield step, fits
+
+
+def _likely_steps(
+    clock: pd.DatetimeIndex, days: int, expected: Step | None
+) -> Iterator[Step | None]:
+    yield expected
+    if (inferred := pd.DatetimeIndex(clock, freq="infer").freq) is not None:
+        yield _plain(inferred)
     if days >= 28:
         months, offsets = round(days / 30.44), pd.offsets
-        steps += [offsets.MonthBegin(months), offsets.MonthEnd(months)]
-        steps += [pd.DateOffset(months=months)]
-        steps += [offsets.BMonthEnd(months), offsets.BMonthBegin(months)]
+        yield from (offsets.MonthBegin(months), offsets.MonthEnd(months))
+        yield pd.DateOffset(months=months)
+        yield from (offsets.BMonthEnd(months), offsets.BMonthBegin(months))
     if days >= 1:
-        steps += [Day(days), pd.offsets.BDay()] if days == 1 else [Day(days)]
-    tried = []
-    for step in steps:
-        if step.is_on_offset(clock[0]):
-            with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
-                tried.append((step, np.asarray(clock[:-1] + step == clock[1:])))
-            if tried[-1][1].all():
-                break
-    return tried
+        yield Day(days)
+    if days == 1:
+        yield pd.offsets.BDay()
 
 
 def _local_clock(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:

@@ -90,6 +90,12 @@ def test_a_shifted_prediction_is_aligned_or_refused(form, n_first, n_last):
         assert metrics.mae(truth, prediction) == pytest.approx(0.5)
 
 
+def test_a_refit_on_a_plain_array_forgets_the_labels():
+    reservoir = ESN(10, random_state=0).fit(dressed(VALUES)).fit(VALUES)
+    swapped = dressed(VALUES, "dates", order=(2, 1, 0), step=1)
+    assert_array_equal(reservoir.transform(swapped), reservoir.transform(VALUES[:, ::-1]))
+
+
 def test_simulate_matches_columns_and_runs_each_epoch_from_rest():
     reservoir = SpikingReservoir(10, random_state=0).fit(dressed(VALUES))
     swapped = dressed(VALUES, "pynapple", order=(2, 0, 1))
