@@ -106,6 +106,21 @@ def test_the_expected_step_settles_a_short_index():
     assert following_times(week[:1], 1, pd.Timedelta(2, "h"))[0].hour == 2
 
 
+def test_four_days_follow_a_daily_range_into_a_skipped_midnight():
+    index = pd.date_range(end="2024-09-06", periods=30, tz="America/Santiago")
+    following = following_times(index, 4)
+    assert (list(following.day), list(following.hour)) == ([7, 8, 9, 10], [0, 1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "freq", ["QS-FEB", "2W-TUE", "bh", "SMS", "WOM-2FRI", pd.DateOffset(months=1)], ids=str
+)
+def test_any_stated_frequency_is_continued(freq):
+    index = pd.date_range("2021-01-04", periods=40, freq=freq)
+    assert list(following_times(index[:30], 10)) == list(index[30:])
+    assert same_step(find_step(index[:30]), find_step(index))
+
+
 def test_which_steps_are_the_same():
     months = [dates("MS"), dates("ME"), pd.period_range("2021", periods=3, freq="M")]
     assert all(same_step(find_step(index), pd.offsets.MonthBegin()) for index in months)
