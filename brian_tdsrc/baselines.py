@@ -3,23 +3,23 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_regressor
 from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPRegressor
-from sklearn.utils.validation import check_is_fitted
 
-from .arrays import FloatArray, is_trials
-from .checks import MAX_FEATURES, whole_number, within_limit
-from .estimators.labels import future_index, index_of
-from .estimators.limits import extremes, held_in_range
+from .arrays import FloatArray
+from .checks import MAX_FEATURES, one_of, whole_number, within_limit
 from .estimators.one_step import OneStepModel
+from .pipeline.limits import feedback_limits, held_in_range
+from .pipeline.preprocessing import Preprocessing
 from .readout.stack import stack
+from .saving import Saveable
+from .series import Series
 
 __all__ = ["Autoregression", "linear", "mlp", "persistence"]
 
 
-class Autoregression(OneStepModel, BaseEstimator):
+class Autoregression(Saveable, OneStepModel, BaseEstimator):
     """Any scikit-learn regressor, from the latest samples of a series to the next one.
 
     Parameters
@@ -47,14 +47,17 @@ class Autoregression(OneStepModel, BaseEstimator):
     """
 
     regressor_: Any
-    history_: FloatArray
-    history_index_: pd.Index | None
+    preprocessing_: Preprocessing
     n_lags_: int
 
     def __init__(self, regressor: Any, *, n_lags: int = 30, difference: bool = False) -> None:
         self.regressor = regressor
         self.n_lags = n_lags
         self.difference = difference
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.input_layout_.n_channels
 
     @property
     def washout_(self) -> int:
@@ -66,58 +69,54 @@ class Autoregression(OneStepModel, BaseEstimator):
             raise TypeError(
                 f"regressor must be a scikit-learn regressor like Ridge(), not {self.regressor!r}."
             )
-        labels, trials, scaler, scaled = self._prepared(series)
+        read = Series.read("series", series)
+        trials, layout = read.trials, read.layout
+        difference = bool(one_of("difference", self.difference, [False, True]))
+        preprocessing = Preprocessing.of(trials, difference)
+        scaled = [preprocessing.apply(trial).scaled * preprocessing.varies for trial in trials]
         n_lags = whole_number("n_lags", self.n_lags)
-        within_limit("features", n_lags * labels.n_channels, MAX_FEATURES, "Lower n_lags.")
+        within_limit("features", n_lags * layout.n_channels, MAX_FEATURES, "Lower n_lags.")
         targets = np.concatenate([rows[n_lags:] for rows in scaled])
         if len(targets) < 2:
             raise ValueError(
                 f"The series is too short: {max(map(len, trials))} samples, for {n_lags} lags. "
-                "Pass more, with time as the first axis, or lower n_lags."
+                f"Pass more, or lower n_lags.{read.transposed_hint}"
             )
         windows = np.concatenate([stack(rows, range(n_lags))[n_lags - 1 : -1] for rows in scaled])
-        targets = targets[:, 0] if labels.n_channels == 1 else targets
+        targets = targets[:, 0] if layout.n_channels == 1 else targets
         self.__dict__.update(
             regressor_=clone(self.regressor).fit(windows, targets),
             n_lags_=n_lags,
-            scaler_=scaler,
-            input_labels_=labels,
-            history_=trials[-1].copy(),
-            history_index_=index_of(series[-1] if is_trials(series) else series),
-            extremes_=extremes(scaled),
-            difference_=bool(self.difference),
+            preprocessing_=preprocessing,
+            input_layout_=layout,
+            series_=read.last(),
         )
         return self
 
     def forecast(self, n_steps: int, history: Any = None) -> Any:
         """Continue the training series, or `history`, as `Forecaster.forecast` does."""
-        check_is_fitted(self)
-        raw, seen = self._read_history(self.history_ if history is None else history)
-        if len(raw) < self.n_lags_:
+        series = self._history(history)
+        scaled, _, state = self.preprocessing_.apply(series.trials[0])
+        if len(scaled) < self.n_lags_:
             raise ValueError(
-                f"There are {len(raw)} samples to continue, too few for {self.n_lags_} lags. "
+                f"There are {len(scaled)} samples to continue, too few for {self.n_lags_} lags. "
                 "Pass a longer history."
             )
-        labels, index = self.input_labels_, self.history_index_
-        if history is not None:
-            labels, index = labels.like(history), index_of(history)
-        forecast = self._unscaled(self._run_loop(n_steps, seen), raw[-1])
-        return labels.attach(forecast, future_index(index, n_steps))
-
-    def _run_loop(self, n_steps: int, seen: FloatArray) -> FloatArray:
-        limits = self._feedback(n_steps, seen)
-        window = seen[::-1][: self.n_lags_].ravel()
-        forecast = np.empty((n_steps, seen.shape[1]))
+        limits, window = feedback_limits(state.seen, n_steps), scaled[::-1][: self.n_lags_].ravel()
+        forecast = np.empty((n_steps, scaled.shape[1]))
         for row in forecast:
             row[:] = self.regressor_.predict(window[None])[0]
             window = np.concatenate([row.clip(limits.low, limits.high), window[: -len(row)]])
-        return held_in_range(forecast, limits, "Try fewer lags, or difference=True for a trend.")
+        remedy = "Try fewer lags, or difference=True for a trend."
+        forecast = held_in_range(forecast, state.seen, remedy=remedy)
+        return series.continued(self.preprocessing_.continued(forecast, state))
 
     def _outputs(self, trials: list[FloatArray]) -> list[FloatArray]:
-        return [
-            self.regressor_.predict(stack(rows, range(self.n_lags_))).reshape(rows.shape)
-            for rows in trials
-        ]
+        outputs = []
+        for scaled, levels, _ in map(self.preprocessing_.apply, trials):
+            estimates = self.regressor_.predict(stack(scaled, range(self.n_lags_)))
+            outputs.append(self.preprocessing_.estimates(estimates.reshape(scaled.shape), levels))
+        return outputs
 
 
 def persistence() -> Autoregression:

@@ -51,6 +51,19 @@ def worker_count(n_jobs: Any) -> int | None:
     return n_jobs and int(n_jobs)
 
 
+def shaped(name: str, array: Any, *shape: int | None, dtype: type = np.float64) -> np.ndarray:
+    """Return `array` if it has this shape, in which None is any length, and finite numbers."""
+    if (
+        not isinstance(array, np.ndarray)
+        or not np.can_cast(array.dtype, dtype, "same_kind")
+        or array.ndim != len(shape)
+        or any(wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
+        or not np.isfinite(array).all()
+    ):
+        raise ValueError(f"{name} must be finite {np.dtype(dtype)} values of shape {shape}.")
+    return np.asarray(array, dtype)
+
+
 def within_limit(what: str, size: float, limit: int, remedy: str) -> None:
     """Refuse a job that is too large, before anything is allocated for it."""
     if size > limit:

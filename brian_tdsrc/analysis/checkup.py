@@ -1,6 +1,7 @@
 """Run a reservoir on a series, and measure its health."""
 
 import copy
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 from scipy.linalg import svdvals
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import FloatArray, IntArray, as_trials
+from ..arrays import FloatArray, IntArray
 from ..estimators.base import ReservoirModel
 from ..estimators.forecaster import Forecaster
-from ..estimators.scaler import Scaler
-from ..estimators.settings import Settings
+from ..pipeline.limits import OutOfRangeWarning
+from ..pipeline.scaler import Scaler
+from ..pipeline.settings import Settings
 from ..reservoirs.base import NO_WINDOW, Reservoir
 from ..reservoirs.spiking import SpikingReservoir
+from ..series import Layout, Series
 from .report import HealthReport
 
 _MAX_SAMPLES = 2000
@@ -51,17 +54,25 @@ def health(model: Any, series: Any = None) -> HealthReport:
         )
     if isinstance(model, ReservoirModel):
         check_is_fitted(model)
-    if isinstance(model, Forecaster):
-        raw, scaled = model._read("series", model.history_ if series is None else series)
-        report = _reservoir_health(model.reservoir_, model.input_delays_, scaled)
-        return replace(report, copy_ratio=_copy_ratio(model, raw), strays=_strays(model, scaled))
-    if series is None:
+    if series is None and not isinstance(model, Forecaster):
         raise ValueError("series is missing. Pass some typical input, such as the training data.")
     if isinstance(model, ReservoirModel):
-        scaled = [model.scaler_.transform(x) for x in model.input_labels_.read("series", series)]
-        return _reservoir_health(model.reservoir_, model.input_delays_, scaled)
-    trials = as_trials("series", series, getattr(model, "n_features_in_", None))
-    if not hasattr(model, "n_features_in_"):
+        pipeline = model.pipeline_
+        raw = (
+            [model.history_]
+            if series is None
+            else model.input_layout_.read("series", series).trials
+        )  # type: ignore[attr-defined]
+        scaled = [pipeline.predictor.clipped(pipeline.preprocessing.apply(x).scaled) for x in raw]
+        report = _reservoir_health(pipeline.reservoir, pipeline.input_delays, scaled)
+        if not isinstance(model, Forecaster):
+            return report
+        return replace(report, copy_ratio=_copy_ratio(model, raw), strays=_strays(model, raw[-1]))
+    if hasattr(model, "n_features_in_"):
+        layout = getattr(model, "input_layout_", Layout(model.n_features_in_, False, None))
+        trials = layout.read("series", series).trials
+    else:
+        trials = Series.read("series", series).trials
         model = Settings().drawn(model, trials[0].shape[1])
     return _reservoir_health(model, NO_WINDOW, list(map(Scaler.of(trials).transform, trials)))
 
@@ -121,7 +132,7 @@ def _stuck_units(states: FloatArray) -> tuple[NDArray[np.bool_], NDArray[np.bool
 
 
 def _copy_ratio(model: Forecaster, trials: list[FloatArray]) -> float | None:
-    scale, first = model.scaler_.scale_, model.washout_
+    scale, first = Scaler.of(trials).scale_, model.washout_
     pairs = zip(trials, model.predict(trials), strict=True)
     errors = np.concatenate([x[first + 1 :] - estimate[first:-1] for x, estimate in pairs])
     changes = np.concatenate([np.diff(x[first:], axis=0) for x in trials])
@@ -130,9 +141,12 @@ def _copy_ratio(model: Forecaster, trials: list[FloatArray]) -> float | None:
     return float(np.linalg.norm(errors / scale) / np.linalg.norm(changes / scale))
 
 
-def _strays(model: Forecaster, scaled: list[FloatArray]) -> bool:
-    limits = model._feedback(_LOOP_SAMPLES, scaled[-1])
-    simulation = model.settings_.start(model.reservoir_.fastest())
-    latest = scaled[-1][-_MAX_SAMPLES - model.settings_.reach :]
-    forecast = simulation.run(latest, model.readout_.weights_, limits).forecast
-    return not ((limits.low <= forecast) & (forecast <= limits.high)).all()
+def _strays(model: Forecaster, series: FloatArray) -> bool:
+    running = model.pipeline_.fastest().start()
+    running.feed(series[-_MAX_SAMPLES - running.pipeline.reach :])
+    try:
+        with warnings.catch_warnings(action="error", category=OutOfRangeWarning):
+            running.forecast(_LOOP_SAMPLES, "series")
+    except (OutOfRangeWarning, FloatingPointError):
+        return True
+    return False

@@ -31,7 +31,8 @@ def memory_capacity(
     ----------
     model : Regressor, reservoir or DelayReadout
         A bare reservoir is read out linearly, with no lags and no window. A `DelayReadout` sees
-        the input itself, and so is a plain delay line.
+        the input itself, and so is a plain delay line. A `Regressor` has no linear part here, unless
+        it is given ``passthrough=True``, since that part would be a delay line too.
     max_delay : int
         In samples. Raise it if the last capacities are not near zero.
     n_train, n_test : int
@@ -71,6 +72,8 @@ def _recalling(model: Any, seed: int) -> Any:
             "Forecaster or a Classifier, pass a Regressor with the same arguments."
         )
     model = clone(model)
+    if model.get_params().get("passthrough", False) is None:
+        model.set_params(passthrough=False)
     if model.get_params().get("random_state", seed) is None:
         model.set_params(random_state=seed)
     return model

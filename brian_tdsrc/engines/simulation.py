@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
-from ..readout.weights import ReadoutWeights
+from ..readout.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,8 @@ class Feedback:
 class Run:
     """The result of `Simulation.run`, in SI units and with times counted from that call's start."""
 
-    outputs: FloatArray  # row t: the readout after inputs[t]; no columns without a readout
-    forecast: FloatArray  # row t: the readout, unclipped, that drove closed-loop sample t
+    outputs: FloatArray  # row t: the output after inputs[t]; no columns without a predictor
+    forecast: FloatArray  # row t: the output, unclipped, that drove closed-loop sample t
     features: FloatArray | None = None  # one row for each sample, open or closed loop
     spike_indices: IntArray | None = None  # in order of time step, then of neuron
     spike_times: FloatArray | None = None
@@ -36,13 +36,18 @@ class Simulation(Protocol):
 
     It is made with `input_delays`: at sample ``t`` the reservoir is driven by the window
     ``[input[t - delay] for delay in input_delays]``, laid end to end, with zeros before the
-    start. That same window is what a readout passes through.
+    start. That same window is what a readout passes through. It is also made with a `memory`,
+    which must be at least that of any predictor that it is to run.
     """
+
+    resumes: bool
+    """Whether a run goes on from where the last one ended. If not, it first replays all that was
+    fed before, so callers should make few and long runs."""
 
     def run(
         self,
         inputs: FloatArray,
-        readout: ReadoutWeights | None = None,
+        predictor: Predictor | None = None,
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
     ) -> Run:
@@ -50,6 +55,18 @@ class Simulation(Protocol):
 
         `record` may name ``"features"``, ``"spikes"`` and the neurons' state variables.
         """
+
+    def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:
+        """Feed one 1-D sample with the least overhead. The next step may overwrite the output."""
+
+    def recent(self) -> tuple[FloatArray, FloatArray]:
+        """The latest inputs and features, oldest first, at least as far back as any delay."""
+
+    def get_state(self) -> dict[str, Any]:
+        """A copy of all that has changed since rest, as plain data that docs/saving.md lists."""
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """From rest, take a state that this kind of simulation gave. Its shapes are checked."""
 
     def copy(self, noise_seed: int | None = None) -> Self:
         """An independent simulation in the same state. One at rest may take new noise."""

@@ -2,30 +2,35 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Self
 
+import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
 from ..checks import random_generator, whole_number
-from ..engines.simulation import Simulation
-from ..readout.delay_readout import DelayReadout
+from ..parallel import using_cores
+from ..pipeline.fitted import Pipeline
+from ..pipeline.scaler import Scaler
+from ..pipeline.settings import Settings
+from ..pipeline.task import Task
 from ..reservoirs.base import Reservoir
+from ..reservoirs.recording import Recording, VariablesToRecord, outputs_to_record
 from ..reservoirs.spiking import SpikingReservoir
-from .labels import Labels
-from .scaler import Scaler
-from .selection import Selection, requested
-from .settings import Settings
-from .training import Task, gather_moments
+from ..saving import Saveable
+from ..series import Layout, Series
 
 
-class ReservoirModel(BaseEstimator):
+@dataclass(eq=False, repr=False)
+class ReservoirModel(Saveable, BaseEstimator):
     """Scaling, a reservoir, a stack of its delayed features, and a ridge readout.
 
-    An argument left as None takes what suits the reservoir. For the default spiking cell `n_lags`,
-    `powers`, `lag_decay` and `window` are "auto". Other cells have five lags and a plain linear
-    readout, and an `ESN` has one lag. Whatever is "auto" is chosen on the last fifth of the
-    training data, and reported in `settings_`.
+    An argument that is None takes the reservoir's default, which is a value or "auto". Whatever is
+    "auto" is chosen on the training data, and a value is kept. For the default spiking cell
+    `n_lags`, `powers`, `lag_decay` and `window` are "auto". Other cells have five lags and a linear
+    readout, and an `ESN` has one lag.
 
     Parameters
     ----------
@@ -46,91 +51,85 @@ class ReservoirModel(BaseEstimator):
         How many samples of the input, the present one included, drive the reservoir at once.
     window_step : int or "auto", optional
         Samples between them. By default 1, or chosen with the window if that is "auto".
-    passthrough : bool
-        Whether the readout also sees the input window itself.
+    passthrough : bool, optional
+        Whether the output may use the input itself: the readout then sees the input window, and a
+        `Forecaster` or `Regressor` has a linear part. False gives the reservoir alone, which is the
+        default for a `Classifier` and for ``SpikingReservoir.paper()``.
     alpha : float or "auto"
         The ridge strength, as in `DelayReadout`.
     training_noise : float or "auto", optional
-        The spread of the noise on the scaled input in training. By default none, but "auto" for a
-        `Forecaster` whose `alpha` is.
+        The standard deviation of noise on the scaled input in training. By default none, but "auto"
+        for a `Forecaster` whose `alpha` is.
     washout : int, optional
         Rows at the start of each trial that are not fitted. By default, until the delays are
         filled and the reservoir has settled.
     random_state : int, optional
         Fixes everything. A reservoir with a `random_state` of its own keeps it, and if this one is
         None, it fixes everything.
+    n_jobs : int, optional
+        How many cores to use, as in joblib: -1 is all of them.
 
     Attributes
     ----------
+    pipeline_ : Pipeline
+        The fitted model as frozen data, which predictions, streams and exports all use.
     scaler_ : Scaler
         The `mean_` and `scale_` of each input channel.
     reservoir_ : SpikingReservoir or ESN
     readout_ : DelayReadout
-        It works in scaled units.
+        It works in scaled units, and learns what the linear part leaves over.
     settings_ : Settings
-        The arguments above, as they were used.
+        The arguments, as they were used.
+    selection_results_ : pandas.DataFrame
+        Every candidate that was tried, with its settings and its loss.
     """
 
-    scaler_: Scaler
-    reservoir_: Reservoir
-    readout_: DelayReadout
-    settings_: Settings
-    input_labels_: Labels
+    reservoir: Reservoir | None = None
+    _: KW_ONLY
+    n_lags: int | str | None = None
+    lag_step: int | str = "auto"
+    delays: Sequence[int] | None = None
+    powers: Sequence[int] | str | None = None
+    lag_decay: float | str | None = None
+    window: int | str | None = None
+    window_step: int | str | None = None
+    passthrough: bool | None = None
+    alpha: float | str = "auto"
+    training_noise: float | str | None = None
+    washout: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = -1
 
-    def __init__(
-        self,
-        reservoir: Reservoir | None = None,
-        *,
-        n_lags: int | str | None = None,
-        lag_step: int | str = "auto",
-        delays: Sequence[int] | None = None,
-        powers: Sequence[int] | str | None = None,
-        lag_decay: float | str | None = None,
-        window: int | str | None = None,
-        window_step: int | str | None = None,
-        passthrough: bool = False,
-        alpha: float | str = "auto",
-        training_noise: float | str | None = None,
-        washout: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.reservoir = reservoir
-        self.n_lags = n_lags
-        self.lag_step = lag_step
-        self.delays = delays
-        self.powers = powers
-        self.lag_decay = lag_decay
-        self.window = window
-        self.window_step = window_step
-        self.passthrough = passthrough
-        self.alpha = alpha
-        self.training_noise = training_noise
-        self.washout = washout
-        self.random_state = random_state
+    pipeline_: Pipeline = field(init=False)
+    settings_: Settings = field(init=False)
+    selection_results_: pd.DataFrame = field(init=False)
+    input_layout_: Layout = field(init=False)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "readout_")
+        return hasattr(self, "pipeline_")
 
     @property
     def n_features_in_(self) -> int:
         """How many channels the input has."""
-        return self.input_labels_.n_channels
+        return self.input_layout_.n_channels
+
+    @property
+    def scaler_(self) -> Scaler:
+        return self.pipeline_.preprocessing.scaler
+
+    @property
+    def reservoir_(self) -> Reservoir:
+        return self.pipeline_.reservoir
 
     @property
     def input_delays_(self) -> IntArray:
         """The delays, in samples, of the window that drives the reservoir."""
-        return self.settings_.input_delays
+        return self.pipeline_.input_delays
 
     @property
     def washout_(self) -> int:
         """How many rows at the start of a trial are neither fitted nor scored."""
-        return self.readout_.washout or 0
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which `brian_tdsrc.load` opens."""
-        from ..saving import save
-
-        save(self, path)
+        return self.pipeline_.washout
 
     def to_brian(
         self,
@@ -157,11 +156,15 @@ class ReservoirModel(BaseEstimator):
         BrianModel
             With the variables `prediction` and `y`, and the parts `reservoir` and `readout`.
         """
-        from .brian_model import BrianModel
+        from ..pipeline.brian_model import BrianModel, is_brian_signal
 
-        return BrianModel(
-            self, inputs, closed_from=closed_from, record=record, clock=clock, name=name
-        )
+        check_is_fitted(self)
+        if inputs is None:
+            inputs = getattr(self, "history_", None)
+        elif not is_brian_signal(inputs):
+            inputs = self.input_layout_.read("inputs", inputs).only_trial()
+        options = {"closed_from": closed_from, "record": record, "clock": clock, "name": name}
+        return BrianModel(self.pipeline_, inputs, **options)
 
     def export(self, folder: str | os.PathLike[str], *, engine: str = "cpp_standalone") -> Any:
         """Write a project that builds with ``make`` and runs with no Python, and return its path.
@@ -172,9 +175,16 @@ class ReservoirModel(BaseEstimator):
             New or empty. A `Forecaster` also writes its training series there, as history.csv.
         engine : "cpp_standalone" or "cuda_standalone"
         """
-        from .brian_model import export
+        from ..pipeline.export import export
 
-        return export(self, folder, engine)
+        check_is_fitted(self)
+        layout = self.input_layout_
+        names = [] if layout.flat else layout.names or []
+        extras = {
+            "history": getattr(self, "history_", None),
+            "classes": getattr(self, "classes_", ()),
+        }
+        return export(self.pipeline_, folder, engine, names, **extras)
 
     def _seeded_reservoir(self) -> tuple[Reservoir, int]:
         """An unfitted copy of the reservoir with a fixed seed, and a seed for training noise."""
@@ -189,30 +199,33 @@ class ReservoirModel(BaseEstimator):
             reservoir.random_state = reservoir_seed
         return reservoir, noise_seed
 
-    def _task(
-        self, inputs: list[FloatArray], targets: list[FloatArray], closed_loop: bool = False
-    ) -> tuple[Reservoir, Task]:
+    def _task(self, series: Series, **parts: Any) -> tuple[Reservoir, Task]:
         reservoir, noise_seed = self._seeded_reservoir()
         washout = None if self.washout is None else whole_number("washout", self.washout, low=0)
-        return reservoir, Task(inputs, targets, washout, noise_seed, closed_loop)
+        options = {"washout": washout, "noise_seed": noise_seed, "hint": series.transposed_hint}
+        return reservoir, Task(series.trials, **parts | options)
 
-    def _train(self, reservoir: Reservoir, task: Task) -> tuple[dict[str, Any], Simulation]:
-        """Nothing is stored here, so that a failure leaves an earlier fit whole."""
-        settings, free = requested(vars(self), reservoir, task.closed_loop)
-        task.check_length(task.n_dropped(reservoir, settings.reach))
-        if free:
-            settings = Selection(vars(self), reservoir, task).choose(reservoir).settings
-        reservoir = settings.drawn(reservoir, task.inputs[0].shape[1])
-        moments, simulation = gather_moments(reservoir, settings, task)
-        washout = task.n_dropped(reservoir, settings.reach)
-        readout = settings.readout(washout=washout).fit_moments(moments)
-        return {"reservoir_": reservoir, "readout_": readout, "settings_": settings}, simulation
+    def _store(self, **fitted: Any) -> Self:
+        """Replace all that an earlier fit left. This comes last, so a failure leaves that whole."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        vars(self).update(fitted)
+        return self
 
     def _outputs(self, trials: list[FloatArray]) -> list[FloatArray]:
-        """The readout on each scaled trial, from rest."""
-        weights = self.readout_.weights_
-        simulations = self.reservoir_.start_trials(
-            len(trials), self.input_delays_, int(weights.delays[-1]) + 1
-        )
-        jobs = list(zip(simulations, trials, strict=True))
-        return self.reservoir_.side_by_side(lambda job: job[0].run(job[1], weights).outputs, jobs)
+        """The pipeline's output for each row of each trial, from rest."""
+        with using_cores(self.n_jobs):
+            return [outputs for outputs, _ in self.pipeline_.run_trials(trials)]
+
+    def _recordings(
+        self, trials: list[FloatArray], record: VariablesToRecord
+    ) -> list[tuple[FloatArray, Recording]]:
+        circuit = self._circuit()
+        with using_cores(self.n_jobs):
+            runs = self.pipeline_.run_trials(trials, outputs_to_record(record))
+        return [(outputs, Recording.of(run, circuit)) for outputs, run in runs]
+
+    def _circuit(self) -> Any:
+        if not isinstance(self.reservoir_, SpikingReservoir):
+            raise TypeError("simulate records spikes, and this reservoir has none. Use predict.")
+        return self.reservoir_.circuit_

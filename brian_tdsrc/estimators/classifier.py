@@ -1,8 +1,8 @@
 """From whole trials to labels."""
 
 from contextlib import suppress
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,22 +12,25 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray, as_series
-from ..checks import whole_number
-from ..reservoirs.base import Reservoir
+from ..parallel import using_cores
+from ..pipeline.fitted import Pipeline
+from ..pipeline.preprocessing import Preprocessing
+from ..pipeline.scaler import Scaler
+from ..pipeline.task import with_noise
+from ..pipeline.training import input_range
+from ..readout.delay_readout import DelayReadout
+from ..readout.predictor import Predictor
+from ..reservoirs.recording import Recording, VariablesToRecord
+from ..selection.arguments import Request
+from ..selection.search import Search
+from ..selection.trial_choice import best_for_trials, ridge_strengths
+from ..selection.trial_means import TrialMeans
+from ..series import Series
 from .base import ReservoirModel
-from .labels import Labels, check_time_order
-from .options import Change, changed
-from .scaler import Scaler
-from .selection import requested
-from .settings import Settings
-from .training import Task
-from .trial_means import TrialMeans
-
-_ALPHAS = np.logspace(4, -6, 21).tolist()  # strongest first, so that a tie goes to the safer one
-_N_LAGS = 5
-_MAX_TRIALS = 500  # on which settings are chosen; more would only make the choice slower
+from .scoring import checked_weights
 
 
+@dataclass(eq=False, repr=False)
 class Classifier(ClassifierMixin, ReservoirModel):
     """Gives a label to each trial. Trials may differ in length, and each starts from rest.
 
@@ -50,10 +53,10 @@ class Classifier(ClassifierMixin, ReservoirModel):
     ['fast']
     """
 
-    classes_: NDArray[Any]
-    target_scaler_: Scaler
+    classes_: NDArray[Any] = field(init=False)
+    trial_rows_: FloatArray = field(init=False)  # each trial's mean features, target and weight
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on labelled trials, in any order.
 
         Parameters
@@ -62,36 +65,53 @@ class Classifier(ClassifierMixin, ReservoirModel):
             Or one array whose first axis counts the trials, and whose second is time.
         y : sequence of shape (n_trials,)
             Labels of any hashable type.
+        sample_weight : array of shape (n_trials,), optional
+            How much each trial's error counts.
         """
-        X = _listed(X)
-        labels = Labels.learn("X", X)
-        trials = labels.read("X", X)
-        classes, targets = _encoded(_read_labels(y, len(trials)))
-        washout = 0 if self.washout is None else whole_number("washout", self.washout, low=0)
-        _check_lengths(trials, washout)
-        scaler = Scaler.of(trials)
-        reservoir, task = self._task([scaler.transform(trial) for trial in trials], list(targets))
-
-        settings, free = requested(vars(self), reservoir, closed_loop=False)
-        alphas = _ALPHAS if "alpha" in free else [settings.alpha]
-        settings = _choose(reservoir, settings, free, replace(task, washout=washout), alphas)
-        reservoir = settings.drawn(reservoir, labels.n_channels)
-        inputs = task.noisy_inputs(settings.training_noise)
-        fit = TrialMeans.gather(reservoir, settings, inputs, washout).fit(settings, targets, alphas)
-
-        settings = replace(settings, alpha=fit.alpha)
-        readout, n_outputs = settings.readout(washout=washout), targets.shape[1]
-        readout.__dict__.update(weights_=fit.weights, alpha_=fit.alpha, single_output_=False)
-        self.__dict__.update(
-            classes_=classes,
-            input_labels_=labels,
-            scaler_=scaler,
-            target_scaler_=Scaler(np.zeros(n_outputs), np.ones(n_outputs)),
-            reservoir_=reservoir,
-            readout_=readout,
-            settings_=settings,
+        series = Series.read("X", _listed(X))
+        labels = _read_labels(y, len(series.trials))
+        weights = _trial_weights(sample_weight, len(labels))
+        reservoir, task = self._task(series)
+        washout, counted = task.washout or 0, np.flatnonzero(weights)
+        _check_lengths(series.trials, washout)
+        classes, targets = _encoded(labels[counted])
+        trials, weights = [series.trials[k] for k in counted], weights[counted]
+        weights, preprocessing = weights / weights.mean(), Preprocessing.of(trials)
+        scaled = [preprocessing.scaler.transform(x) * preprocessing.varies for x in trials]
+        task = replace(
+            task, inputs=scaled, targets=list(targets), weights=list(weights), washout=washout
         )
-        return self
+
+        request, search = (
+            Request.of(vars(self) | {"passthrough": self.passthrough or False}, reservoir),
+            Search(),
+        )
+        with using_cores(self.n_jobs):
+            settings = best_for_trials(request, task, reservoir, search)
+            reservoir = settings.drawn(reservoir, series.layout.n_channels)
+            inputs = with_noise(scaled, settings.training_noise, task.noise_seed)
+            means = TrialMeans.gather(reservoir, settings, inputs, washout)
+            fit = means.fit(settings, targets, weights, ridge_strengths(request))
+        predictor = Predictor(fit.weights, input_range=input_range(preprocessing, bounded=False))
+        parts = preprocessing, settings.input_delays, reservoir, predictor
+        return self._store(
+            pipeline_=Pipeline(*parts, Scaler.identity(targets.shape[1]), settings.margin, washout),
+            settings_=replace(settings, alpha=fit.alpha),
+            selection_results_=search.table(settings),
+            input_layout_=series.layout,
+            classes_=classes,
+            trial_rows_=np.column_stack([means.rows, targets, weights]),
+        )
+
+    @cached_property
+    def readout_(self) -> DelayReadout:
+        """Made when first asked for, since its statistics take far more memory than the trials'."""
+        weights, rows = self.pipeline_.predictor.readout, self.trial_rows_
+        readout = self.settings_.readout(washout=self.washout_)
+        moments = readout.new_moments()
+        moments.set_sizes(weights.coefficients.shape[2], *weights.passthrough.shape)
+        moments.add_rows(rows[:, :-1], rows[:, -1])
+        return readout.fit_moments(moments)
 
     def decision_function(self, X: Any) -> FloatArray:
         """The mean evidence: about 1 for a trial's class, and -1 for the others.
@@ -100,10 +120,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
         -------
         array of shape (n_trials, n_classes), or (n_trials,) for the second of two classes
         """
-        check_is_fitted(self)
-        trials = self.input_labels_.read("X", _listed(X, self.n_features_in_))
-        _check_lengths(trials, self.washout_)
-        outputs = self._outputs([self.scaler_.transform(trial) for trial in trials])
+        outputs = self._outputs(self._read(X))
         decisions = np.array([rows[self.washout_ :].mean(axis=0) for rows in outputs])
         return decisions[:, 0] if len(self.classes_) == 2 else decisions
 
@@ -112,9 +129,20 @@ class Classifier(ClassifierMixin, ReservoirModel):
         winners = winning(self.decision_function(X))
         return self.classes_[winners]
 
-    def score(self, X: Any, y: Any) -> float:
+    def simulate(self, X: Any, *, record: VariablesToRecord = ()) -> list[Recording]:
+        """A `Recording` of each trial, whose `prediction` is the evidence at every sample."""
+        recordings = self._recordings(self._read(X), record)
+        return [replace(recording, prediction=evidence) for evidence, recording in recordings]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the trials that get the right label."""
-        return accuracy(y, self.predict(X))
+        return accuracy(y, self.predict(X), sample_weight)
+
+    def _read(self, X: Any) -> list[FloatArray]:
+        check_is_fitted(self)
+        trials = self.input_layout_.read("X", _listed(X, self.n_features_in_)).trials
+        _check_lengths(trials, self.washout_)
+        return trials
 
 
 def winning(decisions: FloatArray) -> IntArray:
@@ -122,14 +150,17 @@ def winning(decisions: FloatArray) -> IntArray:
     return decisions.argmax(axis=1) if decisions.ndim == 2 else (decisions > 0).astype(np.int64)
 
 
-def accuracy(y: Any, predicted: NDArray[Any]) -> float:
+def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any = None) -> float:
     """Unlike scikit-learn's, it takes labels such as 0.5, (1, 2) or members of an enum."""
     pairs = zip(_read_labels(y, len(predicted)), predicted, strict=True)
-    return float(np.mean([label == guess for label, guess in pairs]))
+    weights = _trial_weights(sample_weight, len(predicted))
+    return float(np.average([label == guess for label, guess in pairs], weights=weights))
 
 
-def _listed(X: Any, n_channels: int = 1) -> list[Any]:
+def _listed(X: Any, n_channels: int = 1) -> Any:
     """The trials along the first axis of `X`."""
+    if hasattr(X, "time_support"):  # pynapple, whose epochs are the trials
+        return X
     table = getattr(X, "ndim", 0) == 2
     rows = X.to_numpy() if isinstance(X, pd.DataFrame) else X
     trials = list(rows) if np.iterable(rows) and not isinstance(rows, dict) else []
@@ -140,7 +171,6 @@ def _listed(X: Any, n_channels: int = 1) -> list[Any]:
         )
     if not hasattr(trials[0], "ndim"):
         trials[0] = as_series("X[0]", trials[0])
-    check_time_order("X", trials)
     return trials
 
 
@@ -178,40 +208,10 @@ def _check_lengths(trials: list[FloatArray], washout: int) -> None:
             )
 
 
-def _choose(
-    reservoir: Reservoir, settings: Settings, free: set[str], task: Task, alphas: list[float]
-) -> Settings:
-    """The `free` settings with the least leave-one-out error. Only a window costs a simulation."""
-    picked = np.random.default_rng(task.noise_seed).permutation(len(task.inputs))[:_MAX_TRIALS]
-    task = replace(task, inputs=[task.inputs[k] for k in picked])
-    trials = task.noisy_inputs(settings.training_noise)
-    targets = np.array(task.targets)[picked]
-    length = int(np.median([len(trial) for trial in trials]))
-
-    def varied(base: Settings, changes: list[Change]) -> list[Settings]:
-        tried = (changed(base, c, free, reservoir.n_outputs, thorough=True) for c in changes)
-        return list(dict.fromkeys(tried))
-
-    sizes = [(1, 1), (3, max(length // 32, 1)), (6, max(length // 12, 1))]
-    windows = varied(settings, [{"window": size, "window_step": step} for size, step in sizes])
-    n_lags = _N_LAGS if "n_lags" in free else settings.n_lags
-    # Lags that divide a trial evenly let the readout weigh each of its parts separately.
-    steps = [max(length // n_lags, 1), 1]
-    readouts = [
-        {"n_lags": n_lags, "powers": powers, "lag_step": step, "lag_decay": decay}
-        for powers, step, decay in product([(1,), (1, 2)], steps, [1.0, 0.3])
-    ]
-    losses: dict[Settings, float] = {}
-    for window in windows:
-        candidates = varied(window, readouts)
-        if len(windows) == len(candidates) == 1:
-            return candidates[0]
-        all_of_them = replace(
-            window,
-            delays=tuple({int(d) for c in candidates for d in c.readout_delays}),
-            powers=tuple(sorted({power for c in candidates for power in c.powers})),
-        )
-        drawn = window.drawn(reservoir, trials[0].shape[1]).fastest()
-        means = TrialMeans.gather(drawn, all_of_them, trials, task.washout or 0)
-        losses |= {c: means.fit(c, targets, alphas).loss for c in candidates}
-    return min(losses, key=losses.__getitem__)
+def _trial_weights(sample_weight: Any, n_trials: int) -> FloatArray:
+    if sample_weight is None:
+        return np.ones(n_trials)
+    (weights, *others) = checked_weights(Series.read("sample_weight", np.asarray(sample_weight)))
+    if others or len(weights) != n_trials:
+        raise ValueError(f"sample_weight must hold one number for each of the {n_trials} trials.")
+    return weights

@@ -1,20 +1,20 @@
 """Several seeds of one model, as one model."""
 
-import os
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import is_trials
 from ..checks import number, random_generator, whole_number
-from ..parallel import in_threads
+from ..parallel import in_threads, using_cores
+from ..saving import Saveable
+from ..series import Series
 from .classifier import accuracy, winning
+from .regressor import aligned
 from .scoring import r_squared
 
 MAX_MEMBERS = 1000
@@ -24,10 +24,10 @@ def _if_model_has(method: str) -> Any:
     return available_if(lambda ensemble: hasattr(ensemble.model, method))
 
 
-class Ensemble(MetaEstimatorMixin, BaseEstimator):
+class Ensemble(Saveable, MetaEstimatorMixin, BaseEstimator):
     """The mean of several copies of a model, each with a reservoir and settings of its own.
 
-    It has the methods of the model that it holds, and its members run on all cores.
+    It has the methods of the model that it holds, and its members run side by side.
 
     Parameters
     ----------
@@ -36,6 +36,8 @@ class Ensemble(MetaEstimatorMixin, BaseEstimator):
     n_members : int
     random_state : int, optional
         Fixes the members' seeds. By default the model's does, or else its reservoir's.
+    n_jobs : int, optional
+        How many cores to use, as in joblib: -1 is all of them.
 
     Attributes
     ----------
@@ -53,10 +55,13 @@ class Ensemble(MetaEstimatorMixin, BaseEstimator):
 
     members_: list[Any]
 
-    def __init__(self, model: Any, n_members: int = 5, *, random_state: Any = None) -> None:
+    def __init__(
+        self, model: Any, n_members: int = 5, *, random_state: Any = None, n_jobs: int | None = -1
+    ) -> None:
         self.model = model
         self.n_members = n_members
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.model)
@@ -66,9 +71,17 @@ class Ensemble(MetaEstimatorMixin, BaseEstimator):
         """The classes of a `Classifier`."""
         return self.members_[0].classes_
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    @property
+    def n_features_in_(self) -> int:
+        """How many channels the input has."""
+        return self.members_[0].n_features_in_
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit every member on the same data. A `Forecaster` needs no `y`."""
-        self.members_ = in_threads(lambda member: member.fit(X, y), self._seeded_members())
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        with using_cores(self.n_jobs):
+            members = self._seeded_members()
+            self.members_ = in_threads(lambda member: member.fit(X, y, **weights), members)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -108,25 +121,21 @@ class Ensemble(MetaEstimatorMixin, BaseEstimator):
         """As `forecast_band`, for `predict`."""
         return _band(share, lambda: self._each(lambda member: member.predict(X)))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The model's own score, of the mean prediction."""
-        prediction = self.predict(X)
         if is_classifier(self):
-            return accuracy(y, prediction)
+            return accuracy(y, self.predict(X), sample_weight)
+        check_is_fitted(self)
         first, washout = self.members_[0], max(member.washout_ for member in self.members_)
-        if hasattr(self, "forecast"):
-            truth = [trial[1:] for trial in first.input_labels_.read("series", X)]
-            estimates = prediction if is_trials(X) else [prediction]
-            rows = [np.reshape(np.asarray(trial), (len(trial), -1))[:-1] for trial in estimates]
-            return r_squared(truth, rows, washout)
-        labels = first.output_labels_
-        return r_squared(labels.read("y", y), labels.read("The prediction", prediction), washout)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the ensemble to one file, which `brian_tdsrc.load` opens."""
-        from ..saving import save
-
-        save(self, path)
+        inputs, weights = first.input_layout_.read("X", X), None
+        truth = [trial[1:] for trial in inputs.trials]
+        if not hasattr(self, "forecast"):
+            targets = first.output_layout_.read("y", y)
+            inputs, targets, weights = aligned(inputs, targets, sample_weight)
+            truth = targets.trials
+        by_trial = zip(*self._each(lambda member: member._outputs(inputs.trials)), strict=True)
+        means = [np.mean(rows, axis=0)[: len(y)] for rows, y in zip(by_trial, truth, strict=True)]
+        return r_squared(truth, means, washout, weights)
 
     def _seeded_members(self) -> list[Any]:
         n_members = whole_number("n_members", self.n_members, high=MAX_MEMBERS)
@@ -144,7 +153,8 @@ class Ensemble(MetaEstimatorMixin, BaseEstimator):
 
     def _each(self, function: Callable[[Any], Any]) -> list[Any]:
         check_is_fitted(self)
-        return in_threads(function, self.members_)
+        with using_cores(self.n_jobs):
+            return in_threads(function, self.members_)
 
 
 def _mean(stacked: np.ndarray) -> np.ndarray:
@@ -161,13 +171,7 @@ def _band(share: float, results_of_members: Callable[[], list[Any]]) -> tuple[An
 
 
 def _combined(results: list[Any], reduce: Callable[[np.ndarray], np.ndarray]) -> Any:
-    """Reduce the members' results to one of the same kind: an array, a pandas object or trials."""
-    first = results[0]
-    if isinstance(first, list):
-        return [_combined(list(trial), reduce) for trial in zip(*results, strict=True)]
-    values = reduce(np.array(results))
-    if isinstance(first, pd.Series):
-        return pd.Series(values, first.index, name=first.name)
-    if isinstance(first, pd.DataFrame):
-        return pd.DataFrame(values, first.index, first.columns)
-    return values
+    """Reduce the members' results to one of the same type, with the same labels."""
+    read = [Series.read("A member's result", each, finite=False, even=False) for each in results]
+    by_trial = zip(*(series.trials for series in read), strict=True)
+    return read[0].like([reduce(np.array(trials)) for trials in by_trial])

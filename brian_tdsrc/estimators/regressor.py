@@ -1,24 +1,26 @@
 """From one series to another."""
 
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import FloatArray, check_paired, is_trials
+from ..arrays import FloatArray
+from ..pipeline.task import Task
 from ..reservoirs.base import Reservoir
-from .base import ReservoirModel
-from .labels import Labels, check_time_order, index_of
-from .scaler import Scaler
-from .scoring import r_squared
+from ..reservoirs.recording import VariablesToRecord
+from ..series import Layout, Series
+from .scoring import checked_weights, r_squared
+from .series_model import SeriesModel
 from .stream import Stream
-from .training import Task
 
 
-class Regressor(MultiOutputMixin, RegressorMixin, ReservoirModel):
+@dataclass(eq=False, repr=False)
+class Regressor(MultiOutputMixin, RegressorMixin, SeriesModel):
     """Learns a target series from the present and past of an input series.
 
-    It takes the arguments of `ReservoirModel`.
+    It takes the arguments of `ReservoirModel` and `SeriesModel`.
 
     Examples
     --------
@@ -29,60 +31,64 @@ class Regressor(MultiOutputMixin, RegressorMixin, ReservoirModel):
     True
     """
 
-    target_scaler_: Scaler
-    output_labels_: Labels
+    output_layout_: Layout = field(init=False)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on one series, or on a list of trials that each start from rest.
 
         Parameters
         ----------
         X : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
         y : array of shape (n_samples,) or (n_samples, n_outputs), or a list of them
+        sample_weight : array of shape (n_samples,), or a list of them, optional
+            How much each row's error counts. A row of weight 0 still drives the reservoir.
         """
-        reservoir, task, described = self._problem(X, y)
-        fitted, _ = self._train(reservoir, task)
-        self.__dict__.update(described | fitted)
-        return self
+        return self._fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Any:
         """Start from rest, and return one row for each row of `X`, in the target's units."""
-        trials = X if is_trials(X) else [X]
-        labelled = [
-            self.output_labels_.attach(prediction, index_of(trial))
-            for prediction, trial in zip(self._predictions(X), trials, strict=True)
-        ]
-        return labelled if is_trials(X) else labelled[0]
+        inputs = self._read(X)
+        return inputs.like(self._outputs(inputs.trials), self.output_layout_)
 
-    def score(self, X: Any, y: Any) -> float:
+    def simulate(self, X: Any, *, record: VariablesToRecord = ()) -> Any:
+        """Like `predict`, but return a `Recording` of spikes and `record`, or one for each trial."""
+        inputs = self._read(X)
+        recordings = [
+            replace(recording, prediction=inputs.trial(k).like([outputs], self.output_layout_))
+            for k, (outputs, recording) in enumerate(self._recordings(inputs.trials, record))
+        ]
+        return recordings if inputs.nested or len(recordings) > 1 else recordings[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared on the rows after the washout, as a mean over the outputs."""
-        predictions = self._predictions(X)
-        return r_squared(self.output_labels_.read("y", y), predictions, self.washout_)
+        inputs = self._read(X)
+        inputs, targets, weights = aligned(inputs, self.output_layout_.read("y", y), sample_weight)
+        return r_squared(targets.trials, self._outputs(inputs.trials), self.washout_, weights)
 
     def stream(self, history: Any = None, *, forgetting: float = 0.99) -> Stream:
         """A `Stream` for live data, at rest or after `history`."""
         check_is_fitted(self)
-        return Stream.start(self, self.target_scaler_, self.output_labels_, history, forgetting)
+        return Stream.start(self, self.output_layout_, history, forgetting)
 
-    def _problem(self, X: Any, y: Any) -> tuple[Reservoir, Task, dict[str, Any]]:
-        """The reservoir to train, its task, and the fitted attributes that describe the data."""
-        input_labels, output_labels = Labels.learn("X", X), Labels.learn("y", y)
-        inputs, targets = input_labels.read("X", X), output_labels.read("y", y)
-        check_paired(inputs, targets)
-        check_time_order("X", X)
-        scaler, target_scaler = Scaler.of(inputs), Scaler.of(targets)
-        described = {
-            "scaler_": scaler,
-            "target_scaler_": target_scaler,
-            "input_labels_": input_labels,
-            "output_labels_": output_labels,
-        }
-        inputs = [scaler.transform(trial) for trial in inputs]
-        targets = [target_scaler.transform(trial) for trial in targets]
-        return *self._task(inputs, targets), described
-
-    def _predictions(self, X: Any) -> list[FloatArray]:
+    def _read(self, X: Any) -> Series:
         check_is_fitted(self)
-        check_time_order("X", X)
-        trials = [self.scaler_.transform(trial) for trial in self.input_labels_.read("X", X)]
-        return [self.target_scaler_.inverse_transform(rows) for rows in self._outputs(trials)]
+        return self.input_layout_.read("X", X)
+
+    def _problem(self, *data: Any) -> tuple[Reservoir, Task, dict[str, Any]]:
+        X, y, *sample_weight = data
+        if y is None:
+            raise ValueError("Regressor requires y to be passed, but the target y is None.")
+        inputs, targets, weights = aligned(Series.read("X", X), Series.read("y", y), *sample_weight)
+        described = {"input_layout_": inputs.layout, "output_layout_": targets.layout}
+        return *self._task(inputs, targets=targets.trials, weights=weights), described
+
+
+def aligned(
+    inputs: Series, targets: Series, sample_weight: Any = None
+) -> tuple[Series, Series, list[FloatArray] | None]:
+    """The inputs, the targets and their weights, matched row for row."""
+    if sample_weight is None:
+        return *inputs.paired("y", targets), None
+    targets, weights = targets.paired("sample_weight", sample_weight)
+    weights = replace(targets, trials=weights.trials)  # so that they are cut as the targets are
+    return *inputs.paired("y", targets), checked_weights(inputs.paired("y", weights)[1])

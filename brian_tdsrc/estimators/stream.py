@@ -1,25 +1,37 @@
 """Feed a fitted model live data, a sample or a block at a time."""
 
+import copy
 import math
-import os
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import FloatArray, is_trials
 from ..checks import number
-from ..engines.fused.simulation import FusedSimulation
-from ..engines.simulation import Simulation
+from ..pipeline.features import passed_through
+from ..pipeline.fitted import RunningPipeline
+from ..pipeline.limits import extremes
 from ..readout.online import RecursiveReadout
-from ..readout.weights import ReadoutWeights
-from .labels import Labels, index_of, next_labels
-from .scaler import Scaler, differences
-from .training import passed_through
+from ..saving import Saveable
+from ..series import Layout, Series
+
+
+class LatestStep(NamedTuple):
+    """What `Stream.update` needs to know of the latest call of `Stream.step`."""
+
+    predictions: FloatArray  # in the user's units
+    levels: FloatArray  # the samples that led to them
+    # The scaled inputs and the features, after the rows that delays reach back to. After a single
+    # sample the simulation still has them, so they are None.
+    tapes: tuple[FloatArray, FloatArray] | None = None
+    next_time: pd.Index | None = None  # of the sample that must follow a dated block
+    is_learnt: bool = False
 
 
 @dataclass(eq=False, repr=False)
-class Stream:
+class Stream(Saveable):
     """A model with its state, from ``model.stream()``. The model itself is never changed.
 
     Feeding a series in any pieces gives what ``model.predict`` gives on the whole. A stream always
@@ -37,39 +49,16 @@ class Stream:
     """
 
     model: Any  # a snapshot, which a later fit of the original does not touch
-    output_scaler: Scaler
-    output_labels: Labels
+    output_layout: Layout
     forgetting: float
-    simulation: Simulation
-    weights: ReadoutWeights
-    tapes: tuple[FloatArray, FloatArray] | None  # see `_recent`; None if the simulation has them
-    extremes: tuple[FloatArray, FloatArray]  # the lowest and highest scaled input so far
-    n_samples: int = 0
-    latest: FloatArray | None = None  # the raw input of that step
-    predictions: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
-    has_learnt: bool = False  # from that step
+    running: RunningPipeline  # whose predictor changes as the stream learns
+    latest: LatestStep | None = None
     online: RecursiveReadout | None = None
 
     @classmethod
-    def start(
-        cls, model: Any, scaler: Scaler, labels: Labels, history: Any, forgetting: float
-    ) -> "Stream":
-        snapshot = object.__new__(type(model))
-        vars(snapshot).update(vars(model))
-        settings, reservoir = model.settings_, model.reservoir_
-        stream = cls(
-            snapshot,
-            scaler,
-            labels,
-            number("forgetting", forgetting, 0, 1, above=True),
-            settings.start(reservoir.fastest()),
-            model.readout_.weights_,
-            (
-                np.zeros((settings.input_delays[-1], model.n_features_in_)),
-                np.zeros((settings.readout_delays[-1], reservoir.n_outputs)),
-            ),
-            (np.zeros(model.n_features_in_),) * 2,
-        )
+    def start(cls, model: Any, output_layout: Layout, history: Any, forgetting: float) -> "Stream":
+        forgetting = number("forgetting", forgetting, 0, 1, above=True)
+        stream = cls(copy.copy(model), output_layout, forgetting, model.pipeline_.fastest().start())
         if history is not None:
             stream.step(history)
         return stream
@@ -79,33 +68,30 @@ class Stream:
 
         One sample is a number or, with several channels, a 1-D array. Anything else is a block.
         """
-        model, differenced = self.model, self._differenced
-        raw, single = _rows("X", X, model.input_labels_)
-        changes = raw
-        if differenced:
-            changes = differences(raw, None if self.latest is None else self.latest[-1])
-        if single and isinstance(self.simulation, FusedSimulation):
-            sample = model.scaler_.transform(changes[0])  # one axis is quicker than two
-            outputs, low, high = self.simulation.step(sample, self.weights), sample, sample
-            self.tapes = None
-        else:
-            inputs = model.scaler_.transform(changes)
-            outputs, low, high = self._feed_block(inputs), inputs.min(axis=0), inputs.max(axis=0)
-        predictions = self.output_scaler.inverse_transform(outputs).reshape(len(raw), -1)
-        if differenced:
-            predictions += raw
-        self.extremes = np.minimum(self.extremes[0], low), np.maximum(self.extremes[1], high)
-        self.n_samples += len(raw)
-        self.latest, self.predictions, self.has_learnt = raw, predictions, False
-        if single:
-            return self._shaped(predictions.copy(), single, None)
-        index = next_labels(index_of(X)) if self._loops else index_of(X)
-        return self._shaped(predictions.copy(), single, index)
+        samples, block = _read("X", X, self.model.input_layout_)
+        running = self.running
+        if block is None:
+            prediction = running.step(samples[0])
+            self.latest = LatestStep(prediction[None], running.inputs.level[None])
+            return prediction[0] if self.output_layout.flat else prediction.copy()
+        remedy = "Feed the samples between, or start a new stream."
+        block.check_starts_at(self.latest and self.latest.next_time, remedy)
+        before = running.simulation.recent()
+        prepared, run = running.feed(samples, ["features"])
+        tapes = np.vstack([before[0], prepared.scaled]), np.vstack([before[1], run.features])  # type: ignore[list-item]
+        predictions = running.pipeline.unscaled(run.outputs, prepared.levels)
+        self.latest = LatestStep(predictions, prepared.levels.copy(), tapes, block.next_time)
+        if running.pipeline.forecasts:
+            return block.like([predictions.copy()], ahead=1)
+        return block.like([predictions.copy()], self.output_layout)
 
     def residuals(self, y: Any) -> Any:
         """The truth `y` minus the predictions of the latest `step`."""
-        truth, single = self._truth(y)
-        return self._shaped(truth - self.predictions, single, None if single else index_of(y))
+        truth, block, latest = self._truth(y)
+        residuals = truth - latest.predictions
+        if block is not None:
+            return block.like([residuals])
+        return residuals[0, 0] if self.output_layout.flat else residuals[0]
 
     def update(self, y: Any) -> Any:
         """Learn from the truth `y` for the latest `step`, and return the `residuals`.
@@ -113,98 +99,67 @@ class Stream:
         The readout follows by recursive least squares, and remembers about
         ``1 / (1 - forgetting)`` samples. For a `Forecaster`, the truth is the next sample.
         """
-        truth, _ = self._truth(y)
-        if self.has_learnt:
+        truth, _, latest = self._truth(y)
+        if latest.is_learnt:
             raise ValueError("The latest step has been learnt from already. Call step first.")
+        running, n_rows = self.running, len(truth)
+        pipeline, predictor = running.pipeline, running.pipeline.predictor
         if self.online is None:
-            self.online = RecursiveReadout.start(self.model.readout_, self.forgetting)
-        assert self.latest is not None
-        targets = self.output_scaler.transform(truth - self.latest if self._differenced else truth)
-        n_rows, (inputs, features) = len(truth), self._recent()
-        passed = passed_through(self.model.settings_, inputs, len(inputs) - n_rows, len(inputs))
-        self.online.follow(
-            features[:-n_rows],
-            features[-n_rows:],
-            targets,
-            np.empty((n_rows, 0)) if passed is None else passed,
-            skip=self.model.readout_.washout - (self.n_samples - n_rows),
+            online = RecursiveReadout.start(self.model.readout_, self.forgetting)
+            self.online = replace(online, batch=predictor.readout)
+        inputs, features = latest.tapes or running.simulation.recent()
+        targets = pipeline.scaled_targets(truth, latest.levels)
+        is_usable = ~pipeline.holds_back(targets, running.inputs)
+        is_usable &= running.inputs.n_samples - n_rows + np.arange(n_rows) >= pipeline.washout
+        if predictor.linear is not None:
+            targets = targets - predictor.linear.evaluate_last(inputs, n_rows)
+        window = predictor.clipped(inputs), len(inputs) - n_rows, len(inputs)
+        passed = passed_through(self.model.settings_, *window)
+        passed = np.empty((n_rows, 0)) if passed is None else passed
+        self.online.follow(features[:-n_rows], features[-n_rows:], targets, passed, is_usable)
+        bounds = predictor.correction_range
+        bounds = None if bounds is None else extremes([bounds, targets[is_usable]])
+        learnt = replace(predictor, readout=self.online.weights, correction_range=bounds)
+        running.pipeline, self.latest = (
+            replace(pipeline, predictor=learnt),
+            latest._replace(is_learnt=True),
         )
-        self.weights, self.has_learnt = self.online.weights, True
         return self.residuals(y)
 
     def forecast(self, n_steps: int) -> FloatArray:
         """A `Forecaster`'s closed loop from here on. The stream stays where it is."""
-        if not self._loops:
+        if not self.running.pipeline.forecasts:
             raise TypeError("Only the stream of a Forecaster can forecast. Use step.")
         if self.latest is None:
             raise ValueError("There is nothing to continue yet. Feed some history with step first.")
-        self.model._check_history("The stream", self.n_samples)
-        simulation, seen, last = self.simulation.copy(), np.array(self.extremes), self.latest[-1]
-        forecast, _ = self.model._run_loop(simulation, self.weights, n_steps, seen, last)
-        return self.output_labels.attach(forecast, None)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the stream, with its model and its state, to one file for `brian_tdsrc.load`."""
-        from ..saving import save
-
-        save(self, path)
-
-    def _feed_block(self, inputs: FloatArray) -> FloatArray:
-        simulation = self.simulation.copy()  # so that a step that fails changes nothing
-        run = simulation.run(inputs, self.weights, None, ("features",))
-        assert run.features is not None
-        older_inputs, older_features = (tape[len(self.predictions) :] for tape in self._recent())
-        self.tapes = np.vstack([older_inputs, inputs]), np.vstack([older_features, run.features])
-        self.simulation = simulation
-        return run.outputs
-
-    def _recent(self) -> tuple[FloatArray, FloatArray]:
-        """The latest step's scaled inputs and features, after the rows that delays reach."""
-        if self.tapes is not None:
-            return self.tapes
-        assert isinstance(self.simulation, FusedSimulation)
-        return self.simulation.latest("inputs"), self.simulation.latest("features")
+        forecast, _ = self.running.forecast(n_steps, "The stream")
+        return forecast[:, 0] if self.output_layout.flat else forecast
 
     def __copy__(self) -> "Stream":
         """Single steps and updates work in place, so even a shallow copy needs its own state."""
-        online = self.online and self.online.copy()
-        return replace(self, simulation=self.simulation.copy(), online=online)
+        return replace(self, running=self.running.copy(), online=self.online and self.online.copy())
 
-    @property
-    def _loops(self) -> bool:
-        return hasattr(self.model, "history_")
-
-    @property
-    def _differenced(self) -> bool:
-        return getattr(self.model, "difference_", False)
-
-    def _truth(self, y: Any) -> tuple[FloatArray, bool]:
-        truth, single = _rows("y", y, self.output_labels)
-        if len(truth) != len(self.predictions):
+    def _truth(self, y: Any) -> tuple[FloatArray, Series | None, LatestStep]:
+        truth, block = _read("y", y, self.output_layout)
+        n_predicted = 0 if self.latest is None else len(self.latest.predictions)
+        if self.latest is None or len(truth) != n_predicted:
             raise ValueError(
-                f"y has {len(truth)} samples, but the latest step had {len(self.predictions)}. "
+                f"y has {len(truth)} samples, but the latest step had {n_predicted}. "
                 "Pass the truth for each of its predictions."
             )
-        return truth, single
-
-    def _shaped(self, rows: FloatArray, single: bool, index: Any) -> Any:
-        shaped = self.output_labels.attach(rows, index)
-        return shaped[0] if single else shaped
+        return truth, block, self.latest
 
 
-def _rows(name: str, values: Any, labels: Labels) -> tuple[FloatArray, bool]:
-    """A copy of `values` as rows, and whether they were a single sample."""
-    plain = type(values) is np.ndarray and values.shape == (labels.n_channels,) != (1,)
-    if plain or (isinstance(values, float) and labels.n_channels == 1):
+def _read(name: str, values: Any, layout: Layout) -> tuple[FloatArray, Series | None]:
+    """`values` as rows, and as a series unless they were a single sample, which is copied."""
+    plain = type(values) is np.ndarray and values.shape == (layout.n_channels,) != (1,)
+    if plain or (isinstance(values, float) and layout.n_channels == 1):
         row = np.array(values, ndmin=2)
         if row.dtype == float and math.isfinite(np.vdot(row, row)):  # the usual case, made quick
-            return row, True
-    if is_trials(values):
-        raise ValueError(f"{name} must be one sample or one block. Use a stream for each trial.")
-    n_axes = np.ndim(values)
-    single = n_axes == 0 or (n_axes == 1 and labels.n_channels > 1)
-    if single:
-        values = (
-            values.to_frame().T if index_of(values) is not None else np.reshape(values, (1, -1))
-        )
-    return labels.read(name, values)[0].copy(), single
+            return row, None
+    n_axes = 3 if is_trials(values) else np.ndim(values)
+    if n_axes == 0 or (n_axes == 1 and layout.n_channels > 1):
+        row = values.to_frame().T if isinstance(values, pd.Series) else np.reshape(values, (1, -1))
+        return layout.read(name, row).trials[0].copy(), None
+    block = layout.read(name, values)
+    return block.only_trial(), block

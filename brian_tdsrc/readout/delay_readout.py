@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import FloatArray
+from ..arrays import FloatArray, IntArray
 from ..checks import number, whole_number
 from ..series import Layout, Series
 from .moments import Moments
@@ -211,7 +211,7 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         for trial in _trials(*data):
             history = np.zeros_like(moments.history) if new_trials else moments.history
             skip = self._continue(moments, trial, new_trials)
-            outputs.append(online.follow(history, *trial, skip=skip))
+            outputs.append(online.follow(history, *trial, np.arange(len(trial[0])) >= skip))
         self.weights_, self.moments_, self.online_ = online.weights, moments, online
         self.next_time_ = data[0].next_time
         return self._shaped_like(data[0], outputs)
@@ -319,6 +319,12 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         layout = self._layout("y")
         assert layout is not None
         return features.like(outputs, replace(layout, flat=self.single_output_))
+
+
+def held_out_counts(n_usable: Sequence[int] | IntArray) -> IntArray:
+    """How many of each trial's last rows are held out, given how many follow its washout."""
+    # Remainders carry over, so that even trials of one row are held out in proportion.
+    return np.diff(np.cumsum(np.clip(n_usable, 0, None)) // HELD_OUT, prepend=0)
 
 
 def _too_few(n_samples: int) -> str:

@@ -41,7 +41,7 @@ class Moments:
     n_features: int = 0
     n_inputs: int = 0
     n_outputs: int = 0
-    n_samples: int = 0  # rows that count
+    n_samples: float = 0  # rows that count, each by its weight
     position: int = 0  # rows of the current trial so far, skipped ones included
     # These arrays are replaced and never written to, so copies can share them.
     _mean: FloatArray = field(default_factory=lambda: np.empty(0))
@@ -84,7 +84,15 @@ class Moments:
         tape = np.concatenate([self._history, *recent])
         return tape[len(tape) - span :]
 
-    def add(self, features: Any, targets: Any, inputs: Any = None, *, skip: int = 0) -> None:
+    def add(
+        self,
+        features: Any,
+        targets: Any,
+        inputs: Any = None,
+        *,
+        skip: int = 0,
+        weights: FloatArray | None = None,
+    ) -> None:
         """Continue the current trial.
 
         Parameters
@@ -95,6 +103,8 @@ class Moments:
             Passthrough columns, which are neither delayed nor raised to powers.
         skip : int
             How many of the first rows only fill the delay history.
+        weights : array of shape (n_samples,), optional
+            How many times each row counts. Weighted rows take longer, if there are several delays.
         """
         if len(features) == len(targets) == 0:
             return
@@ -104,13 +114,32 @@ class Moments:
         check_paired([features], [targets])
         skip = min(whole_number("skip", skip, low=0), len(features))
         if not self.n_features:
-            self._set_sizes(features.shape[1], inputs.shape[1], targets.shape[1])
+            self.set_sizes(features.shape[1], inputs.shape[1], targets.shape[1])
+        if weights is not None and (weights[skip:] != 1).any():
+            self._add_weighted(features, np.hstack([inputs, targets]), skip, weights)
+            skip = len(features)
         block = self._block_rows()
         for start in range(max(skip - int(self.delays[-1]), 0), len(features), block):
             counted = slice(max(start, skip), start + block)
             undelayed = np.concatenate([inputs[counted], targets[counted]], axis=1)
             self._queue(features[start : start + block].copy(), undelayed)
         self.position += len(features)
+
+    @readout_memory()
+    def add_rows(self, rows: FloatArray, weights: FloatArray) -> None:
+        """Add whole rows, of stacked features, inputs and targets, to moments that have sizes."""
+        if total := float(weights.sum()):
+            self._sum_waiting()
+            mean = weights @ (rows - rows[0]) / total + rows[0]
+            deviations = (rows - mean) * np.sqrt(weights)[:, None]
+            with np.errstate(over="ignore", invalid="ignore"):  # the solver reports overflow
+                scatter = deviations.T @ deviations
+            self._mean, self._scatter = self._pooled(self.n_samples, total, mean, scatter)
+            self.n_samples += total
+
+    def settle(self) -> None:
+        """Sum all the rows that wait, after which reading these moments changes nothing."""
+        self._sum_waiting()
 
     def new_trial(self) -> None:
         """Start from rest: no delay reaches back past this point."""
@@ -173,7 +202,8 @@ class Moments:
             f"features, {self.n_inputs} inputs and {self.n_outputs} outputs"
         )
 
-    def _set_sizes(self, n_features: int, n_inputs: int, n_outputs: int) -> None:
+    def set_sizes(self, n_features: int, n_inputs: int, n_outputs: int) -> None:
+        """Fix the sizes, as the first rows otherwise do."""
         width, span = len(self.powers) * n_features, int(self.delays[-1])
         remedy = "Use fewer neurons, lags or powers."
         within_limit("readout features", len(self.delays) * width + n_inputs, MAX_FEATURES, remedy)
@@ -181,6 +211,16 @@ class Moments:
         within_limit("values of delay history", span * width, MAX_HISTORY, "Use shorter delays.")
         self.n_features, self.n_inputs, self.n_outputs = n_features, n_inputs, n_outputs
         self._history = np.zeros((span, n_features))
+
+    def _add_weighted(
+        self, features: FloatArray, undelayed: FloatArray, skip: int, weights: FloatArray
+    ) -> None:
+        tape, span = np.concatenate([self.history, features]), int(self.delays[-1])
+        block = max(BLOCK_VALUES // self.n_columns, 1024)
+        for start in range(skip, len(features), block):
+            rows = np.arange(start, min(start + block, len(features)))
+            delayed = [raise_to(tape[span + rows - delay], self.powers) for delay in self.delays]
+            self.add_rows(np.hstack([*delayed, undelayed[rows]]), weights[rows])
 
     def _block_rows(self) -> int:
         rows = BLOCK_VALUES // (len(self.powers) * self.n_features)
@@ -212,7 +252,7 @@ class Moments:
         self._waiting, self._waiting_undelayed, self._n_waiting = [], [], 0
 
     def _pooled(
-        self, n_summed: int, n_new: int, mean: FloatArray, scatter: FloatArray
+        self, n_summed: float, n_new: float, mean: FloatArray, scatter: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """Pool the rows summed so far with new ones, whose `scatter` is overwritten."""
         if not n_summed:

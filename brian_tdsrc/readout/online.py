@@ -127,10 +127,9 @@ class RecursiveReadout:
         features: FloatArray,
         targets: FloatArray,
         inputs: FloatArray,
-        *,
-        skip: int = 0,
+        is_usable: np.ndarray,
     ) -> FloatArray:
-        """`update` on each row of `features` but the first `skip`, and predict them all.
+        """`update` on each row of `features` that `is_usable`, and predict them all.
 
         `history` holds the features before these, as far back as the longest delay.
         """
@@ -139,9 +138,9 @@ class RecursiveReadout:
         for t, target in enumerate(targets):
             delayed = raise_to(tape[len(history) + t - weights.delays], weights.powers)
             row = np.append(delayed, inputs[t])
-            washing_out = t < skip
+            unlearnt = not is_usable[t]
             predictions[t] = (
-                row @ matrix + weights.intercept if washing_out else self.update(row, target)
+                row @ matrix + weights.intercept if unlearnt else self.update(row, target)
             )
         return predictions
 

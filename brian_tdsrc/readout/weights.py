@@ -1,6 +1,6 @@
 """A fitted readout as plain data, which every engine can evaluate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,11 @@ class ReadoutWeights:
         """One row for each stacked feature (by delay, power, feature), then for each input."""
         return np.vstack([self.coefficients.reshape(-1, len(self.intercept)), self.passthrough])
 
+    def times(self, factor: float) -> "ReadoutWeights":
+        """Return the weights whose output is `factor` times as large."""
+        parts = ("coefficients", "passthrough", "intercept")
+        return replace(self, **{name: factor * getattr(self, name) for name in parts})
+
     def evaluate(self, features: Any, inputs: Any = None) -> FloatArray:
         """Return the outputs for one trial, without forming the stacked matrix.
 
@@ -71,6 +76,13 @@ class ReadoutWeights:
                 reached = outputs[start + delay : start + delay + len(terms)]
                 reached += terms[: len(reached), k * n_outputs : (k + 1) * n_outputs]
         return outputs
+
+    def evaluate_last(self, features: FloatArray, n_rows: int) -> FloatArray:
+        """Return the last outputs of a readout with no passthrough, if `features` reach that far."""
+        if n_rows > 1:
+            return self.evaluate(features)[-n_rows:]
+        stacked = raise_to(features[-1 - self.delays], self.powers).reshape(1, -1)
+        return stacked @ self.matrix() + self.intercept
 
     def contributions(self, features: Any) -> FloatArray:
         """Return each delay's and feature's share of each output.

@@ -14,6 +14,7 @@ from ..checks import MAX_NEURONS, MAX_VALUES, random_generator, whole_number, wi
 from ..engines.simulation import Run, Simulation
 from ..parallel import Item, Result, in_threads
 from ..series import Layout, Series
+from .suggestions import Suggestions
 
 NO_WINDOW = np.zeros(1, dtype=np.int64)
 
@@ -90,8 +91,8 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @property
     @abstractmethod
-    def suggested_settings(self) -> dict[str, Any]:
-        """What suits this reservoir, for an estimator's arguments that are left as None."""
+    def suggestions(self) -> Suggestions:
+        """The settings that suit this reservoir, and those that are worth trying."""
 
     def fastest(self) -> Self:
         """This reservoir on the fused engine, if that can run it."""

@@ -14,6 +14,7 @@ from ..engines.simulation import Simulation
 from ..patterns import random_pattern
 from .base import NO_WINDOW, Reservoir
 from .spectrum import spectral_radius
+from .suggestions import RATE_UNITS, Suggestions
 
 _LONGEST_SETTLING = 200
 
@@ -117,8 +118,8 @@ class ESN(Reservoir):
         return min(math.ceil(math.log(1e-9) / math.log(max(fading, 1e-9))), _LONGEST_SETTLING)
 
     @property
-    def suggested_settings(self) -> dict[str, Any]:
-        return {}
+    def suggestions(self) -> Suggestions:
+        return RATE_UNITS
 
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         n, radius, connectivity = self.n_neurons, self._radius(), self.connectivity

@@ -29,6 +29,8 @@ class Recording:
         there is a column for each, in the order given.
     forecast : array or None
         From `Forecaster.simulate`: the forecast, whose row ``i`` drove sample ``i``.
+    prediction : array or None
+        From a `Regressor` or a `Classifier`: the output after each sample.
     """
 
     rates: FloatArray
@@ -38,9 +40,10 @@ class Recording:
     variables: dict[str, FloatArray]
     step_times: FloatArray
     forecast: Any = None
+    prediction: Any = None
 
     @classmethod
-    def of(cls, run: Run, circuit: Circuit, forecast: Any = None) -> "Recording":
+    def of(cls, run: Run, circuit: Circuit) -> "Recording":
         """Label a run that was asked for `outputs_to_record`."""
         assert run.features is not None
         assert run.spike_indices is not None and run.spike_times is not None
@@ -53,7 +56,6 @@ class Recording:
             spike_times=run.spike_times[order],
             variables=run.variables,
             step_times=np.arange(float(n_steps)) * circuit.dt,
-            forecast=forecast,
         )
 
     def __repr__(self) -> str:

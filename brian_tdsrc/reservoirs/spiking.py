@@ -17,13 +17,14 @@ from ..engines.fused.statements import NotFusable
 from ..engines.simulation import Simulation
 from ..parallel import Item, Result
 from ..spiking.circuit import Circuit
-from ..spiking.neuron import SPIKE_OFFSET, NeuronModel
+from ..spiking.neuron import NeuronModel
 from ..spiking.tuning import TUNINGS, draw_tuning
 from ..spiking.wiring import draw_delays, draw_weights, given_weights
 from ..time_grid import grid_position
 from ..units import seconds, value_in, whole_steps
 from .base import NO_WINDOW, Reservoir
 from .recording import Recording, VariablesToRecord, outputs_to_record
+from .suggestions import PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
 
 ENGINES = ("fused", "runtime", "cpp_standalone", "cuda_standalone")
 MAX_FILTER_STAGES = 16
@@ -71,6 +72,9 @@ class SpikingReservoir(Reservoir):
         A whole number of steps.
     filter_tau, filter_stages : time and int
         The rate filter is a chain of this many first-order stages, each with this time constant.
+    plain : bool
+        Whether estimators should by default read it out as the paper does: linearly from five lags
+        of its rates, with no linear part beside it and no handling of outliers.
     engine : "fused", "runtime", "cpp_standalone" or "cuda_standalone"
     random_state : int, optional
 
@@ -89,6 +93,8 @@ class SpikingReservoir(Reservoir):
     >>> SpikingReservoir(20, random_state=0).fit_transform(signal).shape
     (100, 20)
     """
+
+    feature_units = "Hz"
 
     weights_: sparse.csr_array
     delay_steps_: IntArray
@@ -117,6 +123,7 @@ class SpikingReservoir(Reservoir):
         sample_duration: Quantity = 100 * ms,
         filter_tau: Quantity = 5 * ms,
         filter_stages: int = 8,
+        plain: bool = False,
         engine: str = "fused",
         random_state: Any = None,
     ) -> None:
@@ -137,6 +144,7 @@ class SpikingReservoir(Reservoir):
         self.sample_duration = sample_duration
         self.filter_tau = filter_tau
         self.filter_stages = filter_stages
+        self.plain = plain
         self.engine = engine
         self.random_state = random_state
 
@@ -156,6 +164,7 @@ class SpikingReservoir(Reservoir):
             "tuning": "uniform",
             "filter_tau": 11 * ms,
             "filter_stages": 4,
+            "plain": True,
         }
         return cls(n_neurons, **plain | changes)
 
@@ -204,7 +213,7 @@ class SpikingReservoir(Reservoir):
             return SpikingSimulation(self.circuit_, input_delays, memory)
         from ..engines.brian import BrianSimulation
 
-        return BrianSimulation(self.circuit_, input_delays.tolist(), self.engine)
+        return BrianSimulation(self.circuit_, input_delays.tolist(), memory, self.engine)
 
     def side_by_side(
         self, function: Callable[[Item], Result], jobs: Sequence[Item]
@@ -234,10 +243,10 @@ class SpikingReservoir(Reservoir):
         return math.ceil(grid_position(duration, float(self.sample_duration)))
 
     @property
-    def suggested_settings(self) -> dict[str, Any]:
-        if SPIKE_OFFSET not in self._neuron().equations:
-            return {"n_lags": 5}
-        return dict.fromkeys(["n_lags", "powers", "lag_decay", "window"], "auto")
+    def suggestions(self) -> Suggestions:
+        if one_of("plain", self.plain, [False, True]):
+            return PAPER
+        return TIMED_SPIKES if self._neuron().times_its_spikes else STEPPED_SPIKES
 
     def activity_problem(self, mean_features: FloatArray) -> str | None:
         if not mean_features.any():

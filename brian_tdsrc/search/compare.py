@@ -1,8 +1,7 @@
 """Several forecasters on the same rolling-origin splits."""
 
 import time
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import pairwise, product
 from typing import Any
 
@@ -11,13 +10,13 @@ import pandas as pd
 from sklearn.base import clone
 
 from .. import baselines as simple
-from ..arrays import FloatArray, IntArray, as_series, is_trials
+from ..arrays import FloatArray
 from ..checks import number, whole_number
-from ..estimators.labels import check_time_order
-from ..estimators.limits import OutOfRangeWarning
-from ..estimators.scaler import Scaler
-from ..metrics import rmse, valid_time
+from ..metrics import valid_time
+from ..pipeline.scaler import Scaler
 from ..progress import progress_bar
+from ..series import Series
+from .backtest import backtest
 
 _LINEAR_LAGS = 30
 _DEFAULT_HORIZON = 30
@@ -71,10 +70,7 @@ def compare(
     >>> compare(models, datasets.lorenz(1000), horizon=10)["nrmse_10"].idxmin()
     'ESN'
     """
-    if is_trials(series):
-        raise ValueError("series must be one series. Call compare once for each trial.")
-    check_time_order("series", series)
-    values = as_series("series", series)
+    values = Series.read("series", series).only_trial()
     edges = _block_edges(len(values), n_splits, test_fraction)
     shortest = int(np.diff(edges).min())
     horizon = min(_DEFAULT_HORIZON, shortest) if horizon is None else horizon
@@ -139,28 +135,14 @@ def _scores(
 
     scale = Scaler.of([series[:first]]).scale_
     spread = np.sqrt((series[first_tested:] / scale).var(axis=0).mean())
-    one_step = model.predict(series[: stop - 1])[first - 1 :]
-    scores = {"nrmse_1": rmse(series[first:stop] / scale, one_step / scale) / spread}
-
-    last = stop - horizon
-    starts = np.linspace(first, last, min(n_starts, last - first + 1)).round().astype(int)
-    truths = np.array([series[start : start + horizon] for start in starts]) / scale
-    with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):  # the score shows it
-        forecasts = np.array(list(_forecasts(model, series, starts, horizon))) / scale
-    for steps in _horizons(horizon):
-        error = rmse(truths[:, :steps].ravel(), forecasts[:, :steps].ravel())
-        scores[f"nrmse_{steps}"] = error / spread
-    valid = [valid_time(*pair, scale=1) for pair in zip(truths, forecasts, strict=True)]
+    options = {"start": first, "refit": False}
+    one_step = backtest(model, series[:stop], horizon=1, origins=None, **options) / scale
+    ahead = backtest(model, series[:stop], horizon=horizon, origins=n_starts, **options) / scale
+    errors = ahead.to_numpy().reshape(-1, horizon, len(scale))
+    by_steps = {1: one_step.to_numpy()} | {n: errors[:, :n] for n in _horizons(horizon)}
+    scores = {f"nrmse_{n}": np.sqrt(np.mean(e**2)) / spread for n, e in by_steps.items()}
+    valid = [valid_time(np.zeros_like(each), each, scale=1) for each in errors]
     return scores | {"valid_steps": float(np.mean(valid)), "fit_seconds": fit_seconds}
-
-
-def _forecasts(model: Any, series: FloatArray, starts: IntArray, horizon: int) -> Iterator[Any]:
-    """A forecast from each start. A model that can stream is fed the series only once."""
-    stream = model.stream() if hasattr(model, "stream") else None
-    for fed, start in pairwise([0, *starts]):
-        if stream:
-            stream.step(series[fed:start])
-        yield stream.forecast(horizon) if stream else model.forecast(horizon, series[:start])
 
 
 def _horizons(horizon: int) -> list[int]:

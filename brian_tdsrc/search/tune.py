@@ -11,8 +11,10 @@ from sklearn.base import clone
 from ..checks import whole_number
 from ..estimators.forecaster import Forecaster
 from ..estimators.regressor import Regressor
-from ..estimators.selection import Selection
-from ..estimators.validation import Scored
+from ..parallel import using_cores
+from ..selection.arguments import Request
+from ..selection.choosing import Selection
+from ..selection.search import Scored
 from .space import Space, default_space
 from .trials import Budget, run_trials
 
@@ -70,33 +72,38 @@ def tune(
     budget = Budget(n_trials, timeout)
     horizon = None if horizon is None else whole_number("horizon", horizon)
 
-    data = (series,) if y is None else (series, y)
-    reservoir, task, _ = model._problem(*data)
-    selection = Selection(vars(model), reservoir, task, horizon, thorough=True)
+    reservoir, task, described = model._problem(*((series,) if y is None else (series, y)))
+    request = Request.of(vars(model), reservoir)
     ranges = Space(default_space(reservoir) if space is None else space, reservoir)
-    first = selection.choose(reservoir)
     results: list[tuple[Scored, dict[str, Any]]] = []
 
     def loss_of(changes: dict[str, Any]) -> float:
-        candidate = clone(reservoir).set_params(**changes)
         settings = min(results, key=_loss)[0].settings if results else first.settings
         try:
-            scored = selection.vary(candidate, settings, len(results))
+            selection.use(clone(reservoir).set_params(**changes))
+            scored = selection.vary(settings, len(results))
         except (ValueError, FloatingPointError):  # silent, saturated or blown up
-            scored = Scored(np.inf, settings)
+            scored = Scored(settings, np.inf)
         results.append((scored, changes))
         return scored.loss
 
-    run_trials(loss_of, ranges, budget, task.noise_seed)
-    best, changes = min(results, key=_loss)
-    reservoir.set_params(**changes)
-    settings = selection.choose(reservoir, best.settings).settings
-    chosen = {name: getattr(settings, name) for name in selection.free}
-    tuned = clone(model).set_params(reservoir=reservoir, **chosen).fit(*data)
-    tuned.trials_ = pd.DataFrame(
+    with using_cores(model.n_jobs):
+        selection = Selection(request, task, reservoir, horizon, thorough=True)
+        if (first := selection.choose()) is None:
+            raise ValueError(
+                "The reservoir cannot be tuned: the series is too short to judge it on, or "
+                "correction is 0. Pass more data, or use fit."
+            )
+        run_trials(loss_of, ranges, budget, task.noise_seed)
+        best, changes = min(results, key=_loss)
+        selection.use(reservoir.set_params(**changes))
+        outcome = selection.finish(selection.choose(best.settings))
+    chosen = {name: getattr(outcome.settings, name) for name in request.free}
+    trials = pd.DataFrame(
         {"loss": scored.loss, **changed, **asdict(scored.settings)} for scored, changed in results
     )
-    return tuned
+    tuned = clone(model).set_params(reservoir=reservoir, **chosen)
+    return tuned._finish(outcome, described | {"trials_": trials})
 
 
 def _loss(result: tuple[Scored, dict[str, Any]]) -> float:

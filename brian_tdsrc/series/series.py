@@ -120,6 +120,11 @@ class Series:
         )
 
     @property
+    def unit_factor(self) -> float:
+        """What turns values in the units of the trials back into the caller's."""
+        return conversion_factor(self.name, self.layout.units, self.given_units)
+
+    @property
     def next_time(self) -> pd.Index | None:
         """The time of the sample after the last, as an index of one label, if it is known."""
         index, step = self.times[-1], self.layout.step
@@ -173,15 +178,21 @@ class Series:
                 epochs = np.array([[0, times[0], times[-1]]])
         return replace(self, times=[times], nested=False, epochs=epochs)._packed([rows], layout)
 
+    def only_trial(self) -> FloatArray:
+        """Return the values of a series that must be one stretch of time."""
+        if self.nested or len(self.trials) > 1:
+            raise ValueError(f"{self.name} must be one series. Pass each trial or epoch by itself.")
+        return self.trials[0]
+
+    def trial(self, k: int) -> "Series":
+        """Return one trial as a series of its own."""
+        epochs = None if self.epochs is None else self.epochs[[k]]
+        parts = {"trials": [self.trials[k]], "times": [self.times[k]], "epochs": epochs}
+        return replace(self, nested=False, **parts)  # type: ignore[arg-type]
+
     def last(self) -> "Series":
         """Return the last trial alone, with its own copy of the values."""
-        return replace(
-            self,
-            trials=[self.trials[-1].copy()],
-            times=self.times[-1:],
-            nested=False,
-            epochs=None if self.epochs is None else self.epochs[-1:].copy(),
-        )
+        return replace(self.trial(-1), trials=[self.trials[-1].copy()])
 
     def paired(self, name: str, other: Any) -> tuple["Series", "Series"]:
         """Return this series and `other`, a `Series` or data called `name`, matched row for row.
@@ -262,7 +273,7 @@ class Series:
     def _packed(self, trials: Sequence[FloatArray], layout: Layout | None) -> Any:
         if layout is None:
             layout = replace(self.layout, units=self.given_units)
-            if (factor := conversion_factor(self.name, self.layout.units, layout.units)) != 1:
+            if (factor := self.unit_factor) != 1:
                 trials = [rows * factor for rows in trials]
         shaped = [rows[:, 0] if layout.flat and rows.ndim == 2 else rows for rows in trials]
         if self.epochs is None:

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from brian2 import Network, NeuronGroup, StateMonitor, linked_var, ms
+from brian_tdsrc.estimators.limits import OutOfRangeWarning
 
 from brian_tdsrc import datasets
 from brian_tdsrc.engines.brian.build import cuda_options, gpu_architectures, make
 from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.estimators.classifier import Classifier
 from brian_tdsrc.estimators.forecaster import Forecaster
-from brian_tdsrc.estimators.limits import OutOfRangeWarning
 from brian_tdsrc.estimators.regressor import Regressor
 from brian_tdsrc.reservoirs.esn import ESN
 from brian_tdsrc.reservoirs.spiking import SpikingReservoir

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from brian2 import Network, StateMonitor, pA
+from brian_tdsrc.estimators.settings import Settings
+from brian_tdsrc.estimators.trial_means import TrialMeans
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,8 +14,6 @@ from sklearn.model_selection import cross_val_predict
 
 from brian_tdsrc import ESN, Classifier, SpikingReservoir
 from brian_tdsrc.estimators import training
-from brian_tdsrc.estimators.settings import Settings
-from brian_tdsrc.estimators.trial_means import TrialMeans
 from brian_tdsrc.readout.stack import stack
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-
-from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir, baselines, datasets, metrics
 from brian_tdsrc.estimators.climate import climate_error, determinism
 from brian_tdsrc.estimators.options import FEATURE_BUDGET, changed, choices, time_scale
 from brian_tdsrc.estimators.settings import Settings
 from brian_tdsrc.estimators.training import Task
+from numpy.testing import assert_allclose
+
+from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir, baselines, datasets, metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from brian2 import ms
+from brian_tdsrc.estimators.settings import Settings
 from numpy.testing import assert_allclose
 
 from brian_tdsrc import ESN, Forecaster, SpikingReservoir, metrics
-from brian_tdsrc.estimators.settings import Settings
 from brian_tdsrc.experiments.arms import Arm
 from brian_tdsrc.experiments.closed_loop import LORENZ, WASHOUT, Bench, valid_steps
 from brian_tdsrc.experiments.degraded_rates import degraded_loop, quantised, score

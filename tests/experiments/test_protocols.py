@@ -3,11 +3,11 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
+from brian_tdsrc.estimators.settings import Settings
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from brian_tdsrc import ESN, Forecaster, Regressor, baselines, datasets
-from brian_tdsrc.estimators.settings import Settings
 from brian_tdsrc.experiments import noise, noise_stocks, pulse_task
 from brian_tdsrc.experiments.arms import ESN_SPACE, Arm, settings_table, tuned
 from brian_tdsrc.experiments.study import QUICK, Study, summarised

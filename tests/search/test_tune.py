@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from brian2 import pA
+from brian_tdsrc.estimators.validation import Validation
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir, datasets, load, tune
-from brian_tdsrc.estimators.validation import Validation
 
 pytestmark = pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
 

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from brian2 import BrianObject, Network, SpikeMonitor, StateMonitor, linked_var
+import numpy as np
+from brian2 import BrianObject, Network, SpikeMonitor, StateMonitor
 from brian2.core.variables import Variable
 
 from ...arrays import FloatArray
-from ...objects.readout_group import ReadoutGroup
+from ...objects.predictor_group import PredictorGroup, clipped
 from ...objects.reservoir_group import ReservoirGroup
-from ...readout.weights import ReadoutWeights
+from ...objects.signals import LoopSwitch, Signal
+from ...readout.predictor import Predictor
 from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET
 from ..probes import Probe
@@ -18,18 +20,18 @@ NAME = "tdsrc"  # automatic names would change the generated code from one run t
 
 
 @dataclass(frozen=True)
-class Job:
+class Blueprint:
     """All that decides the network. The length of the run is not part of it."""
 
     input_delays: tuple[int, ...]
-    readout: ReadoutWeights | None
+    predictor: Predictor | None
     limits: tuple[tuple[float, ...], tuple[float, ...]] | None  # with these, the loop can close
     record: tuple[str, ...]
     probes: tuple[Probe, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Stimulus:
     """One run from rest: `n_samples` in all, in a closed loop once the `inputs` have ended."""
 
     inputs: FloatArray
@@ -39,41 +41,35 @@ class Course:
 
 
 class ReservoirNetwork:
-    """A reservoir driven by `inputs`, and after their end by its readout.
+    """A reservoir driven by `inputs`, and after their end by its predictor.
 
     `recordings` holds the monitors' variables. Under ``"features"`` and ``"predictions"``, row
     ``k`` is taken at the start of sample ``k``. The neurons' variables are under ``"state:name"``,
     and their last values under ``"final:name"``.
     """
 
-    def __init__(self, circuit: Circuit, job: Job, inputs: Any) -> None:
-        cells = ReservoirGroup(circuit, input_delays=job.input_delays, record=False, name=NAME)
-        self.network = Network(cells, name=f"{NAME}_network")
+    def __init__(self, circuit: Circuit, blueprint: Blueprint, inputs: Any) -> None:
+        self.loop = None if blueprint.predictor is None else _loop(circuit, blueprint, inputs)
+        if self.loop is None:
+            delays = blueprint.input_delays
+            cells = whole = ReservoirGroup(
+                circuit, inputs, input_delays=delays, record=False, name=NAME
+            )
+        else:
+            cells, whole = self.loop.reservoir, self.loop
+        self.network = Network(whole, name=f"{NAME}_network")
         self.recordings: dict[str, Variable] = {
             f"final:{name}": cells.variables[name] for name in cells.equations.diff_eq_names
         }
         self.step_monitors: list[BrianObject] = []  # these need not run during a replay
-        self.loop: ReadoutGroup | None = None
-        if job.readout is not None:
-            passes_inputs = len(job.readout.passthrough) > 0
-            self.loop = ReadoutGroup(
-                job.readout,
-                cells.rate_filter,
-                teacher=inputs if job.limits else None,
-                limits=job.limits,
-                inputs=linked_var(cells.input_window, "value") if passes_inputs else None,
-                name=f"{NAME}_readout",
-            )
-            self.network.add(self.loop)
+        if self.loop is not None:
             self._monitor("predictions", self.loop, "prediction")
-        if job.limits or inputs is not None:
-            cells.drive(linked_var(self.loop, "y") if job.limits else inputs)
-        for name in job.record:
+        for name in blueprint.record:
             if name == "features":
                 self._monitor(name, cells.rate_filter, "sample")
             elif name == "spikes":
                 self.step_monitors.append(self._monitor_spikes(cells))
-        for name, chosen in job.probes:
+        for name, chosen in blueprint.probes:
             self.step_monitors.append(self._monitor(f"state:{name}", cells, name, list(chosen)))
 
     def _monitor(self, key: str, group: Any, variable: str, chosen: Any = True) -> StateMonitor:
@@ -88,3 +84,23 @@ class ReservoirNetwork:
         self.network.add(monitor)
         self.recordings |= {name: monitor.variables[name] for name in ["i", "t", *offset]}
         return monitor
+
+
+def _loop(circuit: Circuit, blueprint: Blueprint, inputs: Any) -> PredictorGroup:
+    """The reservoir with its predictor, whose output replaces the `inputs` if there are limits."""
+    assert blueprint.predictor is not None
+    delays, n_channels = np.array(blueprint.input_delays), len(circuit.input_weights)
+    loop = PredictorGroup(circuit, delays, blueprint.predictor, record=False, clock=None, name=NAME)
+    loop.add_array("prediction")
+    loop.each_sample("prediction = _output")
+    source = loop if blueprint.limits else loop.child("source", n_channels // len(delays))
+    signal = None if inputs is None else Signal("inputs", inputs)
+    value = "0" if signal is None else signal.expression(source)
+    if blueprint.limits:
+        fed_back = clipped(loop, "prediction", np.array(blueprint.limits))
+        is_open = LoopSwitch(loop, signal).is_open
+        value = f"{is_open} * {value} + (1 - {is_open}) * {fed_back}"
+    source.add_array("_input")
+    source.each_sample(f"_input = {value}")
+    loop.drive(source, "_input")
+    return loop

@@ -9,14 +9,16 @@ from brian2 import Quantity, get_device, second
 from ...progress import progress_bar
 from ...spiking.circuit import Circuit
 from .devices import private_device
-from .network import Course, Job, ReservoirNetwork
+from .network import Blueprint, ReservoirNetwork, Stimulus
 
 
-def run_at_runtime(circuit: Circuit, job: Job, course: Course) -> dict[str, np.ndarray]:
+def run_at_runtime(
+    circuit: Circuit, blueprint: Blueprint, stimulus: Stimulus
+) -> dict[str, np.ndarray]:
     """Return the recordings of `ReservoirNetwork`."""
-    inputs, n_replayed, n_samples = course.inputs, course.n_replayed, course.n_samples
-    with private_device("runtime", circuit.dt), _seeded(course.noise_seed):
-        built = ReservoirNetwork(circuit, job, inputs if len(inputs) else None)
+    inputs, n_replayed, n_samples = stimulus.inputs, stimulus.n_replayed, stimulus.n_samples
+    with private_device("runtime", circuit.dt), _seeded(stimulus.noise_seed):
+        built = ReservoirNetwork(circuit, blueprint, inputs if len(inputs) else None)
         end = n_samples * circuit.sample_duration + circuit.dt  # one more step, for the last sample
         with progress_bar(None, "Brian", total=n_samples, unit="sample") as bar:
 

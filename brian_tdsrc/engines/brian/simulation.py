@@ -2,18 +2,18 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ...arrays import FloatArray
-from ...checks import one_of
-from ...readout.weights import ReadoutWeights
+from ...checks import one_of, shaped
+from ...readout.predictor import Predictor
 from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET
 from ..probes import OUTPUTS, probes_in
 from ..simulation import Feedback, Run, check_not_blown_up
-from .network import Course, Job
+from .network import Blueprint, Stimulus
 from .runtime import run_at_runtime
 from .standalone import run_standalone
 
@@ -27,11 +27,39 @@ class BrianSimulation:
     fed so far, and each run starts from rest and replays them.
     """
 
-    def __init__(self, circuit: Circuit, input_delays: Sequence[int], engine: str) -> None:
+    resumes = False
+
+    def __init__(
+        self, circuit: Circuit, input_delays: Sequence[int], memory: int, engine: str
+    ) -> None:
+        self.memory = max(memory, input_delays[-1] + 1)
+        self.predictor: Predictor | None = None  # that of the latest run
         self.circuit, self.noise_seed = circuit, circuit.noise_seed
         self.input_delays = tuple(int(delay) for delay in input_delays)
         self.engine = one_of("engine", engine, ENGINES)
         self.fed = np.empty((0, len(circuit.input_weights) // len(self.input_delays)))
+
+    def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:
+        """See `Simulation.step`."""
+        return self.run(sample[None], predictor).outputs[0]
+
+    def recent(self) -> tuple[FloatArray, FloatArray]:
+        """See `Simulation.recent`. Finding the features takes a replay."""
+        twin, features = self.copy(), np.empty((0, self.circuit.n_neurons))
+        twin.fed = self.fed[:0]
+        if len(self.fed):
+            features = twin.run(self.fed, self.predictor, record=["features"]).features  # type: ignore[assignment]
+        from_rest = (np.pad(rows, [(self.memory, 0), (0, 0)]) for rows in (self.fed, features))
+        inputs, features = (rows[-self.memory :] for rows in from_rest)
+        return inputs, features
+
+    def get_state(self) -> dict[str, Any]:
+        """See `Simulation.get_state`."""
+        return {"fed": self.fed}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """See `Simulation.set_state`."""
+        self.fed = shaped("fed", state["fed"], None, self.fed.shape[1])
 
     def copy(self, noise_seed: int | None = None) -> Self:
         """See `Simulation.copy`."""
@@ -42,7 +70,7 @@ class BrianSimulation:
     def run(
         self,
         inputs: FloatArray,
-        readout: ReadoutWeights | None = None,
+        predictor: Predictor | None = None,
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
     ) -> Run:
@@ -53,12 +81,12 @@ class BrianSimulation:
         limits = (tuple(feedback.low), tuple(feedback.high)) if feedback else None
         probes = tuple(sorted(probes_in(record, self.circuit.neuron, self.circuit.n_neurons)))
         outputs = tuple(name for name in OUTPUTS if name in record)
-        job = Job(self.input_delays, readout, limits, outputs, probes)
-        course = Course(given, first, n_samples, self.noise_seed % 2**32)
+        blueprint = Blueprint(self.input_delays, predictor, limits, outputs, probes)
+        stimulus = Stimulus(given, first, n_samples, self.noise_seed % 2**32)
         if self.engine == "runtime":
-            recorded = run_at_runtime(self.circuit, job, course)
+            recorded = run_at_runtime(self.circuit, blueprint, stimulus)
         else:
-            recorded = run_standalone(self.engine, self.circuit, job, course)
+            recorded = run_standalone(self.engine, self.circuit, blueprint, stimulus)
 
         for key, values in recorded.items():
             if key.startswith("final:"):
@@ -66,20 +94,25 @@ class BrianSimulation:
 
         predictions = recorded.get("predictions", np.empty(0)).reshape(n_samples + 1, -1)
         result = Run(predictions[first + 1 : n_open + 1], predictions[n_open:n_samples])
-        self._add_recordings(result, recorded, job, first, n_samples)
+        self._add_recordings(result, recorded, blueprint, first, n_samples)
         if feedback:
             given = np.vstack([given, result.forecast.clip(feedback.low, feedback.high)])
-        self.fed = given
+        self.fed, self.predictor = given, predictor
         return result
 
     def _add_recordings(
-        self, result: Run, recorded: dict[str, np.ndarray], job: Job, first: int, n_samples: int
+        self,
+        result: Run,
+        recorded: dict[str, np.ndarray],
+        blueprint: Blueprint,
+        first: int,
+        n_samples: int,
     ) -> None:
         circuit = self.circuit
         n_steps = (n_samples - first) * circuit.steps_per_sample
         if "features" in recorded:
             result.features = recorded["features"].reshape(-1, circuit.n_neurons)[first + 1 :]
-        for name, cells in job.probes:
+        for name, cells in blueprint.probes:
             rows = recorded[f"state:{name}"].reshape(-1, len(cells))[:n_steps]
             result.variables[name] = rows.astype(float, copy=False)
         if "i" in recorded:

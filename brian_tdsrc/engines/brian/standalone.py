@@ -13,31 +13,38 @@ from brian2 import get_device, linked_var
 from ...progress import progress_bar
 from ...spiking.circuit import Circuit
 from .build import compiled, toolchain
-from .network import Course, Job, ReservoirNetwork
+from .network import Blueprint, ReservoirNetwork, Stimulus
 from .project import new_project
 
 PROGRESS = "samples done: "
 
 
 class Program:
-    """A compiled `Job` with its weights, which can be run on any input, many times at once."""
+    """A compiled `Blueprint` with its weights, which can be run on any input, many times at once."""
 
-    def __init__(self, engine: str, circuit: Circuit, job: Job) -> None:
+    def __init__(self, engine: str, circuit: Circuit, blueprint: Blueprint) -> None:
         toolchain(engine)  # fail before the work
         self.engine = engine
         self._project = TemporaryDirectory(prefix="brian_tdsrc_")
-        self._files = _generate(Path(self._project.name), engine, circuit, job)
+        self._files = _generate(Path(self._project.name), engine, circuit, blueprint)
         self._executable = compiled(Path(self._project.name), engine)
 
     def is_intact(self) -> bool:
         """Whether its files are still there: caches and temporary folders get cleaned."""
         return self._executable.exists() and Path(self._project.name, "static_arrays").exists()
 
-    def run(self, course: Course) -> dict[str, np.ndarray]:
+    def run(self, stimulus: Stimulus) -> dict[str, np.ndarray]:
         with TemporaryDirectory(prefix="brian_tdsrc_") as results:
-            course.inputs.tofile(Path(results, "inputs"))
-            numbers = [course.n_replayed, len(course.inputs), course.n_samples, course.noise_seed]
-            self._execute(["--results_dir", results + os.sep, *map(str, numbers)], course.n_samples)
+            stimulus.inputs.tofile(Path(results, "inputs"))
+            numbers = [
+                stimulus.n_replayed,
+                len(stimulus.inputs),
+                stimulus.n_samples,
+                stimulus.noise_seed,
+            ]
+            self._execute(
+                ["--results_dir", results + os.sep, *map(str, numbers)], stimulus.n_samples
+            )
             return {
                 key: np.fromfile(Path(results, name), dtype)
                 for key, (name, dtype) in self._files.items()
@@ -72,12 +79,16 @@ class Program:
             )
 
 
-def _generate(folder: Path, engine: str, circuit: Circuit, job: Job) -> dict[str, tuple[str, type]]:
+def _generate(
+    folder: Path, engine: str, circuit: Circuit, blueprint: Blueprint
+) -> dict[str, tuple[str, type]]:
     """Write the project, and return the file name and the number type of each recording."""
-    n_channels = len(circuit.input_weights) // len(job.input_delays)
+    n_channels = len(circuit.input_weights) // len(blueprint.input_delays)
     with new_project(engine, circuit, n_channels) as project:
-        built = ReservoirNetwork(circuit, job, linked_var(project.port, "value"))
-        closing = {"closing_time": built.loop.variables["_closing_time"]} if built.loop else {}
+        built = ReservoirNetwork(circuit, blueprint, linked_var(project.port, "value"))
+        closing = {}
+        if built.loop is not None and blueprint.limits:
+            closing["closing_time"] = built.loop.variables["_closing_time"]
         project.write(
             folder, built.network, "engine.cpp", closing, built.step_monitors, progress=PROGRESS
         )
@@ -93,11 +104,11 @@ _GENERATING = threading.Lock()
 
 
 def run_standalone(
-    engine: str, circuit: Circuit, job: Job, course: Course
+    engine: str, circuit: Circuit, blueprint: Blueprint, stimulus: Stimulus
 ) -> dict[str, np.ndarray]:
     """Return the recordings of `ReservoirNetwork`."""
     with _GENERATING:
-        if not _program(engine, circuit, job).is_intact():
+        if not _program(engine, circuit, blueprint).is_intact():
             _program.cache_clear()
-        program = _program(engine, circuit, job)
-    return program.run(course)
+        program = _program(engine, circuit, blueprint)
+    return program.run(stimulus)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ...arrays import FloatArray, IntArray
-from ...checks import one_of
+from ...checks import one_of, shaped
 from ..simulation import Run
 from .access import padded
 from .compiler import Counts, Indices, Matrix, Real, Vector, load_kernel
@@ -81,6 +81,12 @@ class ESNSimulation(FusedSimulation):
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.units, self.state["units"], np.empty_like(self.units.bias)
+
+    def _own_state(self) -> dict[str, Any]:
+        return {"units": self.state["units"][: self.n_units].copy()}
+
+    def _set_own_state(self, state: dict[str, Any]) -> None:
+        self.state["units"][: self.n_units] = shaped("units", state["units"], self.n_units)
 
     def _noise(self, n_samples: int) -> FloatArray:
         if not self.noise_std:

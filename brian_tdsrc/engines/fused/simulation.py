@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from ...arrays import FloatArray, IntArray
-from ...checks import MAX_VALUES, within_limit
+from ...checks import MAX_VALUES, shaped, whole_number, within_limit
 from ...progress import progress_bar
-from ...readout.weights import ReadoutWeights
+from ...readout.predictor import Predictor
 from ..simulation import Feedback, Run
 from .access import padded
 from .compiler import unchecked
@@ -19,15 +19,15 @@ from .loop import Loop
 
 _WORK_IN_A_PIECE = 50_000_000  # arithmetic that takes some 50 ms, after which Ctrl-C is seen
 VALUES_IN_A_PIECE = 2_000_000  # of noise or of recorded spikes
-_NO_LIMITS = np.empty(0)
+_ABSENT = np.empty((0, 0))
+_RINGS = ("inputs", "features")
 NO_NOISE = np.empty((0, 0))
 
 
 class FusedSimulation(ABC):
-    """A `Simulation` whose readouts may look back over fewer than `memory` samples.
+    """A `Simulation` in compiled code. All that changes is in `state`, `elapsed` and `noise`."""
 
-    All that changes as it runs is in `state`, `elapsed` and `noise`.
-    """
+    resumes = True
 
     def __init__(
         self, n_inputs: int, n_features: int, input_delays: IntArray, memory: int, noise_seed: int
@@ -35,11 +35,10 @@ class FusedSimulation(ABC):
         within_limit("delayed rates", memory * n_features, MAX_VALUES, "Use shorter delays.")
         self.input_delays = np.array(input_delays, dtype=np.int64)
         self.elapsed = 0
-        self._stepping: tuple[ReadoutWeights, Loop, tuple[Any, ...], Any] | None = None
+        self._stepping: tuple[Predictor, Loop, tuple[Any, ...], Any] | None = None
         self.noise = np.random.default_rng(noise_seed)
         self.state: dict[str, np.ndarray] = {
-            "inputs": np.zeros((input_delays[-1] + 1, n_inputs // len(input_delays))),
-            "window": np.zeros(n_inputs),
+            "inputs": np.zeros((max(input_delays[-1] + 1, memory), n_inputs // len(input_delays))),
             "features": np.zeros((memory, n_features)),
         }
 
@@ -63,15 +62,23 @@ class FusedSimulation(ABC):
     def _advance(self, loop: Loop, run: Run, record: Sequence[str]) -> None:
         """Run all rows of `loop`, and put in `run` what only this kind of reservoir records."""
 
+    @abstractmethod
+    def _own_state(self) -> dict[str, Any]:
+        """The entries of `get_state` that only this kind of reservoir has."""
+
+    @abstractmethod
+    def _set_own_state(self, state: dict[str, Any]) -> None:
+        """The inverse of `_own_state`."""
+
     def run(
         self,
         inputs: FloatArray,
-        readout: ReadoutWeights | None = None,
+        predictor: Predictor | None = None,
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
     ) -> Run:
         """See `Simulation.run`."""
-        loop, self._stepping = self._loop(inputs, readout, feedback, record), None
+        loop, self._stepping = self._loop(inputs, predictor, feedback, record), None
         n_inputs, n_rows = len(inputs), len(loop.outputs) - 1
         run = Run(loop.outputs[1 : n_inputs + 1], loop.outputs[n_inputs:n_rows])
         if "features" in record:
@@ -80,12 +87,12 @@ class FusedSimulation(ABC):
         self.elapsed += n_rows
         return run
 
-    def step(self, sample: FloatArray, readout: ReadoutWeights) -> FloatArray:
-        """`run` one 1-D sample with the least overhead. The next step overwrites the output."""
-        if self._stepping is None or self._stepping[0] is not readout:
-            loop, arguments = self._loop(sample[None], readout, None, ()), self._arguments()
+    def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:
+        """See `Simulation.step`."""
+        if self._stepping is None or self._stepping[0] is not predictor:
+            loop, arguments = self._loop(sample[None], predictor, None, ()), self._arguments()
             advance = self.kernel().advance
-            self._stepping = readout, loop, arguments, unchecked(advance)  # from the next step on
+            self._stepping = predictor, loop, arguments, unchecked(advance)  # for the next step
         else:
             _, loop, arguments, advance = self._stepping
             loop.inputs[0] = sample
@@ -94,14 +101,31 @@ class FusedSimulation(ABC):
         self.elapsed += 1
         return loop.outputs[1]
 
-    def latest(self, name: str) -> FloatArray:
-        """The ``"inputs"`` or ``"features"`` as far back as any delay reaches, oldest first."""
-        return np.roll(self.state[name], -self.elapsed, axis=0)
+    def recent(self) -> tuple[FloatArray, FloatArray]:
+        """See `Simulation.recent`."""
+        inputs, features = (np.roll(self.state[n], -self.elapsed, axis=0) for n in _RINGS)
+        return inputs, features
+
+    def get_state(self) -> dict[str, Any]:
+        """See `Simulation.get_state`."""
+        state = {"elapsed": self.elapsed, "noise": self.noise.bit_generator.state}
+        return state | dict(zip(_RINGS, self.recent(), strict=True)) | self._own_state()
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Values are poured into our own arrays, so a state never decides what a kernel reads."""
+        self.elapsed = whole_number("elapsed", state["elapsed"], 0, 2**42)
+        self.noise = np.random.default_rng(0)
+        self.noise.bit_generator.state = state["noise"]
+        for name in _RINGS:
+            ring = self.state[name]
+            rows = shaped(name, state[name], None, ring.shape[1])[-len(ring) :]
+            ring[np.arange(self.elapsed - len(rows), self.elapsed) % len(ring)] = rows
+        self._set_own_state(state)
 
     def _loop(
         self,
         inputs: FloatArray,
-        readout: ReadoutWeights | None,
+        predictor: Predictor | None,
         feedback: Feedback | None,
         record: Sequence[str],
     ) -> Loop:
@@ -110,27 +134,26 @@ class FusedSimulation(ABC):
         n_rows = n_inputs + (feedback.n_samples if feedback else 0)
         n_recorded = n_rows if "features" in record else 0
         within_limit("rates", n_recorded * n_features, MAX_VALUES, "Run fewer samples at a time.")
-        weights = _laid_out(readout)
-        # Compiled code checks no bounds.
-        assert inputs.shape[1] == self.state["inputs"].shape[1]
-        assert readout is None or (
-            readout.delays[-1] < len(ring)
-            and readout.coefficients.shape[2] == n_features
-            and len(readout.passthrough) in (0, len(self.state["window"]))
-        )
-        assert feedback is None or len(weights[-1]) == len(feedback.low) == inputs.shape[1]
+        input_ring = self.state["inputs"]
+        window = np.empty(len(self.input_delays) * input_ring.shape[1])
+        assert inputs.shape[1] == input_ring.shape[1]  # compiled code checks no bounds
+        n_outputs = 0
+        if predictor is not None:
+            predictor.check_sizes(inputs.shape[1], len(self.input_delays), n_features)
+            assert predictor.memory <= len(ring)
+            n_outputs = predictor.n_outputs
+        assert feedback is None or n_outputs == len(feedback.low) == inputs.shape[1]
         return Loop(
             self.elapsed,
             np.array(inputs, dtype=np.float64, order="C"),
-            feedback.low if feedback else _NO_LIMITS,
-            feedback.high if feedback else _NO_LIMITS,
+            np.array([feedback.low, feedback.high], dtype=np.float64) if feedback else _ABSENT,
             self.input_delays,
-            self.state["inputs"],
-            self.state["window"],
+            input_ring,
+            window,
             ring,
-            *weights,
+            *_laid_out(predictor),
             np.empty(n_features),
-            np.empty((n_rows + 1, len(weights[-1]))),
+            np.empty((n_rows + 1, n_outputs)),
             np.empty((n_recorded, n_features)),
         )
 
@@ -170,7 +193,7 @@ def writable(value: object) -> object:
 def pieces(loop: Loop, work_a_sample: int, values_a_sample: int) -> Iterable[tuple[int, int]]:
     """Split the rows of `loop` into ranges that are quick to run and small to hold."""
     n_rows = len(loop.outputs) - 1
-    work = work_a_sample + loop.coefficients.size + 100
+    work = work_a_sample + loop.coefficients.size + loop.linear.size + 100
     length = max(1, min(_WORK_IN_A_PIECE // work, VALUES_IN_A_PIECE // max(values_a_sample, 1)))
     if n_rows <= length:
         return [(0, n_rows)]
@@ -178,19 +201,24 @@ def pieces(loop: Loop, work_a_sample: int, values_a_sample: int) -> Iterable[tup
     return progress_bar(ranges, "Simulating", unit="sample", unit_scale=length)
 
 
-def _laid_out(
-    readout: ReadoutWeights | None,
-) -> tuple[IntArray, IntArray, FloatArray, FloatArray, FloatArray]:
-    """The readout's fields of `Loop`."""
-    if readout is None:
+def _laid_out(predictor: Predictor | None) -> tuple[Any, ...]:
+    """The predictor's fields of `Loop`."""
+    if predictor is None:
         nothing = np.empty(0, dtype=np.int64)
-        return nothing, nothing, np.empty((0, 0, 0)), np.empty((0, 0)), np.empty(0)
+        return nothing, nothing, np.empty((0, 0, 0)), _ABSENT, np.empty(0), *[_ABSENT] * 3
+    readout, linear = predictor.readout, predictor.linear
     n_delays, n_powers, n_features, n_outputs = readout.coefficients.shape
     coefficients = readout.coefficients.reshape(n_delays * n_powers, n_features, n_outputs)
+    arrays = [
+        coefficients.transpose(2, 0, 1),
+        readout.passthrough,
+        readout.intercept,
+        predictor.input_range,
+        predictor.correction_range,
+        None if linear is None else np.vstack([linear.matrix(), linear.intercept]).T,
+    ]
     return (
         np.array(readout.delays, dtype=np.int64),
         np.array(readout.powers, dtype=np.int64),
-        np.array(coefficients.transpose(2, 0, 1), order="C"),
-        np.array(readout.passthrough, order="C"),
-        np.array(readout.intercept),
+        *(_ABSENT if array is None else np.array(array, float, order="C") for array in arrays),
     )

@@ -13,8 +13,8 @@ import jinja2
 import numpy as np
 
 from ...arrays import FloatArray, IntArray
-from ...checks import MAX_VALUES, within_limit
-from ...readout.weights import ReadoutWeights
+from ...checks import MAX_VALUES, shaped, within_limit
+from ...readout.predictor import Predictor
 from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET, NeuronModel
 from ..probes import probes_in
@@ -29,7 +29,7 @@ from .statements import translate
 from .synapses import lay_out
 from .timed_arrays import laid_out
 
-_PICO = 1e-12
+_PICO, _NANO = 1e-12, 1e-9
 _LONG_AGO = -1e4  # Brian's first value of lastspike, in seconds
 
 
@@ -105,11 +105,11 @@ class SpikingSimulation(FusedSimulation):
         source = partial(_kernel_source, self.neuron, self.n_neurons, self.counting, observed)
         return load_kernel(" ".join([self.key, *observed]), source)
 
-    def step(self, sample: FloatArray, readout: ReadoutWeights) -> FloatArray:
+    def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:
         """A sample that blows the cells up leaves them as they were."""
         before = self.copy()
         try:
-            return super().step(sample, readout)
+            return super().step(sample, predictor)
         except BaseException:
             vars(self).update(vars(before))
             raise
@@ -120,6 +120,33 @@ class SpikingSimulation(FusedSimulation):
         network = self.cells, self.bundles, self.table, self.filter
         queue = Queue.empty(self.n_neurons)
         return *network, queue, log, state["cells"], state["inbox"], state["filter"]
+
+    def _own_state(self) -> dict[str, Any]:
+        variables, levels, inbox = self._views()
+        slots = np.roll(inbox, 1 - self.elapsed * self.cells.steps, axis=0)
+        return {
+            "variables": {name: values.copy() for name, values in variables.items()},
+            "filter": levels.copy(),
+            "arriving": slots * (self.bundles.quantum / _NANO),
+        }
+
+    def _set_own_state(self, state: dict[str, Any]) -> None:
+        variables, levels, inbox = self._views()
+        levels[:] = shaped("filter", state["filter"], *levels.shape)
+        for name, values in variables.items():
+            values[:] = shaped(name, state["variables"][name], self.n_neurons)
+        arriving = shaped("arriving", state["arriving"], *inbox.shape)
+        quanta = arriving / (self.bundles.quantum / _NANO)
+        quanta = np.roll(quanta, self.elapsed * self.cells.steps - 1, axis=0)
+        inbox[:] = np.rint(quanta) if self.counting else quanta
+
+    def _views(self) -> tuple[dict[str, FloatArray], FloatArray, np.ndarray]:
+        """The variables by name, the filter as [cell, stage], and the spikes in flight as
+        [slot, synaptic variable, cell], all without their padding."""
+        cells, levels, inbox = (self.state[name] for name in ("cells", "filter", "inbox"))
+        n, n_variables = self.n_neurons, 1 if self.neuron.inhibitory_variable is None else 2
+        variables = dict(zip(self.kernel().VARIABLES, cells[:, :n], strict=True))
+        return variables, levels[:, :n].T, inbox.reshape(-1, n_variables, inbox.shape[1])[..., :n]
 
     def _noise(self, n_samples: int) -> FloatArray:
         if not self.draws_a_sample:

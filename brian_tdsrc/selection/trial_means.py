@@ -12,11 +12,11 @@ from scipy.linalg import eigh
 
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_VALUES, within_limit
+from ..pipeline.features import feature_blocks, passed_through
+from ..pipeline.settings import Settings
 from ..readout.stack import raise_to
 from ..readout.weights import ReadoutWeights
 from ..reservoirs.base import Reservoir
-from .settings import Settings
-from .training import check_activity, feature_blocks, passed_through
 
 _ROUNDING = 1e-13
 
@@ -48,46 +48,54 @@ class TrialMeans:
         size = len(trials) * settings.n_features(reservoir)
         within_limit("trial means", size, MAX_VALUES // 4, "Use fewer neurons, lags or trials.")
         sums = np.zeros((len(trials), len(delays), len(powers) * reservoir.n_outputs))
-        totals = np.zeros(reservoir.n_outputs)
         for block in feature_blocks(reservoir, settings, trials):
             seen_at = delays[:, None] + block.start + np.arange(len(block.features))
             counts = (washout <= seen_at) & (seen_at < len(trials[block.trial]))
             sums[block.trial] += counts @ raise_to(block.features, powers)
-            totals += block.features.sum(axis=0)
         lengths = np.array([len(trial) for trial in trials])
-        check_activity(reservoir, totals / lengths.sum())
         sums /= (lengths - washout)[:, None, None]
         windows = (passed_through(settings, trial, washout, len(trial)) for trial in trials)
         passed = np.array([[] if rows is None else rows.mean(axis=0) for rows in windows])
         return cls(delays, powers, sums.reshape(len(trials), len(delays), len(powers), -1), passed)
 
-    def fit(self, settings: Settings, targets: FloatArray, alphas: Sequence[float]) -> TrialFit:
-        """The best of `alphas`, which are relative as in `DelayReadout`, by leave-one-out."""
+    @property
+    def rows(self) -> FloatArray:
+        """One row for each trial, with the columns in a readout's order."""
+        return np.hstack([self.stacked.reshape(len(self.stacked), -1), self.passed])
+
+    def fit(
+        self, settings: Settings, targets: FloatArray, weights: FloatArray, alphas: Sequence[float]
+    ) -> TrialFit:
+        """The best of `alphas`, which are relative as in `DelayReadout`, by leave-one-out.
+
+        The trials' `weights` are positive, with a mean of one.
+        """
         delays, powers = settings.readout_delays, np.array(settings.powers)
         stacked = self.stacked[:, np.isin(self.delays, delays)][:, :, np.isin(self.powers, powers)]
         decay = settings.lag_decay ** np.arange(len(delays))
-        by_power = [_unit_scale(stacked[:, :, p]) for p in range(len(powers))]
+        by_power = [_unit_scale(stacked[:, :, p], weights) for p in range(len(powers))]
         scales = np.append(
             np.outer(decay, by_power).repeat(stacked.shape[-1]),
-            np.full(self.passed.shape[1], _unit_scale(self.passed)),
+            np.full(self.passed.shape[1], _unit_scale(self.passed, weights)),
         )
         columns = np.hstack([stacked.reshape(len(stacked), -1), self.passed])
-        centre = columns.mean(axis=0)
+        centre, offset = weights @ columns / len(weights), weights @ targets / len(weights)
         columns -= centre
         columns *= scales
-        offset = targets.mean(axis=0)
-        best, loss, matrix = _best_ridge(columns, targets - offset, np.array(alphas) * len(targets))
+        columns *= (roots := np.sqrt(weights)[:, None])
+        penalties = np.array(alphas) * len(targets)
+        best, loss, matrix = _best_ridge(columns, (targets - offset) * roots, weights, penalties)
         matrix *= scales[:, None]
-        weights = ReadoutWeights.from_matrix(
+        readout = ReadoutWeights.from_matrix(
             matrix, offset - centre @ matrix, delays, powers, stacked.shape[-1]
         )
-        return TrialFit(weights, alphas[best], loss)
+        return TrialFit(readout, alphas[best], loss)
 
 
 def _best_ridge(
-    columns: FloatArray, targets: FloatArray, penalties: FloatArray
+    columns: FloatArray, targets: FloatArray, weights: FloatArray, penalties: FloatArray
 ) -> tuple[int, float, FloatArray]:
-    """The best penalty's position, leave-one-out error and weights, for centred data.
+    """The best penalty's position, leave-one-out error and weights, for centred, weighted data.
 
     Unlike in scikit-learn's ``RidgeCV``, further penalties cost little when rows are many.
     """
@@ -99,7 +107,7 @@ def _best_ridge(
     projected = basis.T @ targets
     shrinkages = values / (values + penalties[:, None])
     # Leaving a row out divides its residual by one minus its leverage, the intercept's included.
-    remainders = (1 - 1 / len(columns) - shrinkages @ (basis**2).T).clip(min=_ROUNDING)
+    remainders = (1 - weights / len(columns) - shrinkages @ (basis**2).T).clip(min=_ROUNDING)
     losses = [
         np.mean(((targets - basis @ (shrinkage[:, None] * projected)) / remainder[:, None]) ** 2)
         for shrinkage, remainder in zip(shrinkages, remainders, strict=True)
@@ -109,7 +117,11 @@ def _best_ridge(
     return best, float(losses[best]), columns.T @ dual
 
 
-def _unit_scale(columns: FloatArray) -> float:
+def _unit_scale(columns: FloatArray, weights: FloatArray) -> float:
     """The factor that gives these columns a mean variance of one."""
-    variance = (columns - columns[:1]).var(axis=0).mean() if columns.size else 0
+    if not columns.size:
+        return 0.0
+    shifted = columns - columns[:1]
+    shifted -= np.average(shifted, axis=0, weights=weights)
+    variance = np.average(shifted**2, axis=0, weights=weights).mean()
     return float(variance**-0.5) if variance else 0.0

@@ -1,17 +1,19 @@
 """The settings around a reservoir, once every default and automatic choice is made."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from ..arrays import IntArray
-from ..engines.simulation import Simulation
+from ..checks import MAX_FEATURES, number, one_of, whole_number
 from ..readout.delay_readout import DelayReadout
-from ..readout.stack import lag_delays
+from ..readout.stack import MAX_DELAY, check_powers, lag_delays
 from ..reservoirs.base import Reservoir
 from .limits import MARGIN
+from .linear import MAX_LAGS, MAX_SEASON
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,34 @@ class Settings:
     alpha: float = 1e-6
     training_noise: float = 0.0
     margin: float = MARGIN
+    difference: bool = False
+    hold_outliers: bool = False
+    linear_lags: int = 0
+    season: int = 0
+    correction: float = 1.0
+
+    def checked(self) -> "Settings":
+        """These settings as plain values, or an error that names the one that is wrong."""
+        delays = lag_delays(self.n_lags, self.lag_step, self.delays)
+        window = whole_number("window", self.window, high=MAX_FEATURES)
+        switches: dict[str, Any] = {
+            name: bool(one_of(name, getattr(self, name), [False, True]))
+            for name in ("passthrough", "difference", "hold_outliers")
+        }
+        return replace(
+            self,
+            delays=None if self.delays is None else tuple(delays.tolist()),
+            powers=tuple(check_powers(self.powers).tolist()),
+            lag_decay=number("lag_decay", self.lag_decay, 0, 1, above=True),
+            window_step=whole_number("window_step", self.window_step, high=MAX_DELAY // window),
+            alpha=number("alpha", self.alpha, low=0),
+            training_noise=number("training_noise", self.training_noise, low=0),
+            margin=self.margin if self.margin == math.inf else number("margin", self.margin, low=0),
+            linear_lags=whole_number("linear_lags", self.linear_lags, 0, MAX_LAGS),
+            season=whole_number("season", self.season, 0, MAX_SEASON),
+            correction=number("correction", self.correction, 0, 1),
+            **switches,
+        )
 
     @property
     def input_delays(self) -> IntArray:
@@ -40,7 +70,7 @@ class Settings:
 
     @property
     def reach(self) -> int:
-        """How many samples back an output looks, besides the reservoir's own memory."""
+        """How many samples back the readout looks, besides the reservoir's own memory."""
         return int(self.input_delays[-1] + self.readout_delays[-1])
 
     def n_features(self, reservoir: Reservoir) -> int:
@@ -50,10 +80,6 @@ class Settings:
     def drawn(self, reservoir: Reservoir, n_channels: int) -> Reservoir:
         """A copy of `reservoir`, fitted to take this window of that many channels."""
         return clone(reservoir).fit(np.zeros((1, n_channels * self.window)))
-
-    def start(self, reservoir: Reservoir) -> Simulation:
-        """A simulation of the fitted `reservoir` at rest, with this window and these delays."""
-        return reservoir.start(self.input_delays, int(self.readout_delays[-1]) + 1)
 
     def readout(self, **more: Any) -> DelayReadout:
         """An unfitted readout with these settings."""

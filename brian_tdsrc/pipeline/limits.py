@@ -2,13 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..arrays import FloatArray
+from ..checks import MAX_VALUES, whole_number
 from ..engines.simulation import Feedback
 
 MARGIN = 0.25  # of the data's range, on each side
+_WIDEST_MARGIN = 1e100  # stands for an infinite one, and keeps all arithmetic finite
 _REMEDY = "Raise alpha or training_noise, or use difference=True for a series with a trend."
 
 
@@ -22,18 +25,24 @@ def extremes(trials: Sequence[FloatArray]) -> FloatArray:
     return np.array([values.min(axis=0), values.max(axis=0)])
 
 
-def feedback_limits(
-    trials: Sequence[FloatArray], n_samples: int = 0, margin: float = MARGIN
-) -> Feedback:
-    """Feedback that is held near the range of `trials`, where the readout can be trusted."""
-    low, high = extremes(trials)
-    beyond = margin * (high - low) + 1e-9
-    return Feedback(n_samples, low - beyond, high + beyond)
+def widened(low: Any, high: Any, margin: float) -> tuple[Any, Any]:
+    """A range with `margin` times its width added on each side. The ends may be SymPy symbols."""
+    beyond = min(margin, _WIDEST_MARGIN) * (high - low) + 1e-9
+    return low - beyond, high + beyond
 
 
-def held_in_range(forecast: FloatArray, limits: Feedback, remedy: str = _REMEDY) -> FloatArray:
-    """The forecast within `limits`, with a word about the step at which it left them."""
-    outside = ~((limits.low <= forecast) & (forecast <= limits.high))
+def feedback_limits(seen: FloatArray, n_steps: int, margin: float = MARGIN) -> Feedback:
+    """Feedback for `n_steps` that is held near the range `seen`, where a model can be trusted."""
+    whole_number("n_steps", n_steps, high=MAX_VALUES // 10 // seen.shape[1])
+    return Feedback(n_steps, *widened(seen[0], seen[1], margin))
+
+
+def held_in_range(
+    forecast: FloatArray, seen: FloatArray, margin: float = MARGIN, remedy: str = _REMEDY
+) -> FloatArray:
+    """The forecast held near the range `seen`, with a warning that says where it strayed."""
+    low, high = widened(seen[0], seen[1], max(margin, MARGIN))
+    outside = ~((low <= forecast) & (forecast <= high))
     if not outside.any():
         return forecast
     step, channel = np.argwhere(outside)[0]
@@ -42,4 +51,4 @@ def held_in_range(forecast: FloatArray, limits: Feedback, remedy: str = _REMEDY)
         raise FloatingPointError(f"{message} and became NaN. {remedy}")
     message += ", and is held near that range; do not trust it from there on. "
     warnings.warn(message + remedy, OutOfRangeWarning, stacklevel=5)
-    return forecast.clip(limits.low, limits.high)
+    return forecast.clip(low, high)

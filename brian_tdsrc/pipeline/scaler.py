@@ -26,6 +26,10 @@ class Scaler:
         spread = values.std(axis=0) * reach
         return cls(origin + values.mean(axis=0) * reach, np.where(spread > 0, spread, 1.0))
 
+    @classmethod
+    def identity(cls, n_channels: int) -> "Scaler":
+        return cls(np.zeros(n_channels), np.ones(n_channels))
+
     def transform(self, values: FloatArray) -> FloatArray:
         scaled = values - self.mean_
         scaled /= self.scale_
@@ -33,8 +37,3 @@ class Scaler:
 
     def inverse_transform(self, values: FloatArray) -> FloatArray:
         return values * self.scale_ + self.mean_
-
-
-def differences(series: FloatArray, before: FloatArray | None = None) -> FloatArray:
-    """The change at each sample. The first is zero, unless the row `before` it is known."""
-    return np.diff(series, axis=0, prepend=series[:1] if before is None else before[None])

@@ -1,0 +1,118 @@
+"""What `Forecaster` and `Regressor` share."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Self
+
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from ..parallel import using_cores
+from ..pipeline.task import Task
+from ..readout.delay_readout import DelayReadout
+from ..reservoirs.base import Reservoir
+from ..selection.arguments import Request
+from ..selection.choosing import Outcome, choose_and_fit
+from ..selection.sharing import SharedSimulation
+from .base import ReservoirModel
+
+
+@dataclass(eq=False, repr=False)
+class SeriesModel(ReservoirModel):
+    """A model with one output for each sample: a linear part, and a reservoir that corrects it.
+
+    It takes the arguments of `ReservoirModel`, and two more.
+
+    Parameters
+    ----------
+    linear_lags : int or "auto", optional
+        How many of the latest samples the linear part sees. With `passthrough`, by default "auto":
+        up to 36, or 1 where the reservoir does better by leading.
+    correction : float in [0, 1], or "auto", optional
+        The share of the readout's output that is added to the linear part. With `passthrough`, by
+        default "auto", which is 0 unless the reservoir clearly helps on held-out data.
+
+    Attributes
+    ----------
+    reservoir_gain_ : float or None
+        The share of the best linear model's one-step error that this model removes, on the held-out
+        end of the training data. It is 0 if the reservoir is not used, and None if there is no
+        linear part or nothing was chosen.
+    """
+
+    _: KW_ONLY
+    linear_lags: int | str | None = None
+    correction: float | str | None = None
+
+    readout_: DelayReadout = field(init=False)
+    reservoir_gain_: float | None = field(init=False)
+
+    def summary(self) -> str:
+        """A sentence that says how much the reservoir adds over a linear model."""
+        check_is_fitted(self)
+        if not self.settings_.passthrough:
+            return "The output comes from the reservoir alone."
+        if not self.settings_.correction:
+            return "The reservoir added nothing to a linear model, so the output is that model's."
+        if self.reservoir_gain_ is None:
+            return "The reservoir corrects a linear model. Its gain was not measured."
+        change = "lowers" if self.reservoir_gain_ >= 0 else "raises"
+        return (
+            f"The reservoir {change} the one-step error of the best linear model by "
+            f"{abs(self.reservoir_gain_):.1%}, on the held-out end of the training data."
+        )
+
+    def shared_simulation(self, *data: Any) -> Callable[..., Self]:
+        """Return a function that fits copies of this model, which share the reservoir's runs.
+
+        The function takes changes to the readout's arguments, such as `n_lags`, `powers` or
+        `alpha`, and returns a fitted model. Whatever is "auto" is chosen once, for this model as it
+        stands, except that an "auto" `alpha` is chosen for each readout. A change of `window`,
+        `training_noise` or `difference` works too, but costs a new simulation.
+
+        Parameters
+        ----------
+        *data
+            As for `fit`.
+
+        Examples
+        --------
+        >>> from brian_tdsrc import ESN, Forecaster, datasets
+        >>> series = datasets.mackey_glass(800)
+        >>> model = Forecaster(ESN(30), passthrough=False, lag_step=6, random_state=0)
+        >>> fit = model.shared_simulation(series[:600])
+        >>> fit(n_lags=4).score(series[600:]) > fit(n_lags=1).score(series[600:])
+        True
+        """
+        reservoir, task, described = self._problem(*data)
+        with using_cores(self.n_jobs):
+            shared = SharedSimulation(self.get_params(deep=False), task, reservoir)
+
+        def fit(**changes: Any) -> Self:
+            model = clone(self).set_params(**changes)
+            with using_cores(self.n_jobs):
+                return model._finish(shared.fit(changes), described)
+
+        return fit
+
+    def _problem(self, *data: Any) -> tuple[Reservoir, Task, dict[str, Any]]:
+        """The reservoir to train, its task, and the fitted attributes that describe the data."""
+        raise NotImplementedError
+
+    def _fit(self, *data: Any) -> Self:
+        reservoir, task, described = self._problem(*data)
+        with using_cores(self.n_jobs):
+            outcome = choose_and_fit(Request.of(vars(self), reservoir), task, reservoir)
+        return self._finish(outcome, described)
+
+    def _finish(self, outcome: Outcome, described: dict[str, Any]) -> Self:
+        fit = outcome.fit
+        return self._store(
+            pipeline_=fit.pipeline,
+            readout_=fit.readout,
+            settings_=outcome.settings,
+            selection_results_=outcome.results,
+            reservoir_gain_=outcome.reservoir_gain,
+            **({} if fit.state is None else {"state_": fit.state}),
+            **described,
+        )

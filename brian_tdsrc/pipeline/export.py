@@ -1,0 +1,58 @@
+"""A fitted pipeline as a C++ or CUDA project that runs with no Python."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from brian2 import Network, linked_var
+
+from ..arrays import FloatArray
+from ..checks import one_of
+from ..engines.brian.network import NAME
+from ..engines.brian.project import new_project, render
+from ..objects.reservoir_group import circuit_of
+from .brian_model import BrianModel
+from .fitted import Pipeline
+
+
+def export(
+    pipeline: Pipeline,
+    folder: str | os.PathLike[str],
+    engine: str,
+    names: Iterable[Any],
+    history: FloatArray | None,
+    classes: Iterable[Any],
+) -> Path:
+    """Write the project in `folder`, which must be new or empty. `names` are the input columns."""
+    one_of("engine", engine, ["cpp_standalone", "cuda_standalone"])
+    circuit, folder = circuit_of(pipeline.reservoir), Path(folder)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FileExistsError(f"{folder} is in use. Export to a new or empty folder.")
+    n_channels = len(pipeline.preprocessing.scaler.mean_)
+    facts: dict[str, Any] = {
+        "forecasts": pipeline.forecasts,
+        "n_outputs": pipeline.predictor.n_outputs,
+        "washout": pipeline.washout,
+        "names": list(map(str, names)),
+        "classes": list(map(str, classes)),
+    }
+    with TemporaryDirectory() as scratch:  # so that a failure leaves nothing half written
+        draft = Path(scratch)
+        with new_project(engine, circuit, n_channels) as project:
+            built = BrianModel(pipeline, linked_var(project.port, "value"), record=False, name=NAME)
+            ports = {name: built.variables[name] for name in ["y", "prediction"]}
+            if pipeline.forecasts:
+                ports["closing_time"] = built.variables["_closing_time"]
+            project.write(draft, Network(built, name="network"), "export.cpp", ports, **facts)
+        readme = render("README.md", cuda=project.cuda, n_channels=n_channels, **facts)
+        (draft / "README.md").write_text(readme, encoding="utf-8")
+        if history is not None:
+            np.savetxt(draft / "history.csv", history, fmt="%.17g", delimiter=",")
+        folder.mkdir(parents=True, exist_ok=True)
+        for entry in draft.iterdir():
+            shutil.move(entry, folder)
+    return folder

@@ -1,0 +1,100 @@
+"""The data that a model is trained on, in the user's units and scaled."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import FloatArray
+from .preprocessing import InputState, Preprocessing
+from .scaler import Scaler
+
+_ROWS_AFTER_AN_OUTLIER = 32  # whose lags and windows still hold its stand-in
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Trials in the user's units. With no `targets`, each sample's target is the next sample."""
+
+    inputs: list[FloatArray]
+    targets: list[FloatArray] | None = None
+    weights: list[FloatArray] | None = None  # one for each target row
+    washout: int | None = None
+    noise_seed: int = 0
+    hint: str = ""  # to add to an error about too few samples
+
+    @property
+    def forecasts(self) -> bool:
+        return self.targets is None
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """How many target rows each trial has."""
+        return np.array([len(trial) - self.forecasts for trial in self.inputs])
+
+    @cached_property
+    def typical_length(self) -> int:
+        return int(np.median(self.lengths))
+
+    def latest(self, n_samples: int) -> "Task":
+        """The end of this task, with at most `n_samples`, or the task itself if it is as short."""
+        later = np.cumsum([len(trial) for trial in self.inputs[::-1]])[::-1]
+        if later[0] <= n_samples:
+            return self
+        firsts = {k: max(n - n_samples, 0) for k, n in enumerate(later)}
+        kept = {k: first for k, first in firsts.items() if first < len(self.inputs[k]) - 1}
+        parts = {name: getattr(self, name) for name in ("inputs", "targets", "weights")}
+        return replace(self, **{n: p and [p[k][kept[k] :] for k in kept] for n, p in parts.items()})
+
+    def scaled(self, difference: bool, hold_outliers: bool) -> "ScaledTask":
+        """This task as the model gets it. The rows around an outlier get no weight."""
+        preprocessing = Preprocessing.of(self.inputs, difference, hold_outliers)
+        prepared = [preprocessing.apply(trial) for trial in self.inputs]
+        inputs, state = [rows.scaled for rows in prepared], prepared[-1].state
+        if not preprocessing.varies.all():
+            inputs = [rows * preprocessing.varies for rows in inputs]
+        if self.targets is not None:
+            pairs = zip(self.targets, self.weights or (), strict=False)
+            scaler = Scaler.of([y[weights > 0] for y, weights in pairs] or self.targets)
+            targets = [scaler.transform(trial) for trial in self.targets]
+            units = np.ones_like(scaler.scale_)
+            return ScaledTask(preprocessing, scaler, inputs, targets, self.weights, units, state)
+        levels, weights = [rows.levels for rows in prepared], None
+        if any(cleaned is not raw for cleaned, raw in zip(levels, self.inputs, strict=True)):
+            weights = list(map(_away_from_outliers, self.inputs, levels))
+        spread = Scaler.of(levels).scale_ if difference else preprocessing.scaler.scale_
+        targets, units = [rows[1:] for rows in inputs], preprocessing.scaler.scale_ / spread
+        return ScaledTask(preprocessing, None, inputs, targets, weights, units, state)
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledTask:
+    """A task in the units of the reservoir and the readout."""
+
+    preprocessing: Preprocessing
+    target_scaler: Scaler | None
+    inputs: list[FloatArray]
+    targets: list[FloatArray]
+    weights: list[FloatArray] | None
+    error_units: FloatArray  # from a scaled error to standard deviations of the user's series
+    final_state: InputState  # after the last trial
+
+    @property
+    def row_weights(self) -> list[FloatArray]:
+        return self.weights or [np.ones(len(rows)) for rows in self.targets]
+
+
+def with_noise(trials: list[FloatArray], noise: float, seed: int) -> list[FloatArray]:
+    """Noise on the input, but not on the target, teaches a loop to correct its own errors."""
+    if not noise:
+        return trials
+    rng = np.random.default_rng(seed)
+    varies = np.any([trial.any(axis=0) for trial in trials], axis=0)
+    return [rng.normal(trial, noise * varies) for trial in trials]
+
+
+def _away_from_outliers(raw: FloatArray, cleaned: FloatArray) -> FloatArray:
+    weights, span = np.ones(len(raw) - 1), min(_ROWS_AFTER_AN_OUTLIER, len(raw) // 30 + 1)
+    for row in np.flatnonzero((raw != cleaned).any(axis=1)):
+        weights[max(row - 1, 0) : row + span] = 0
+    return weights if 2 * weights.sum() > len(weights) else np.ones_like(weights)

@@ -1,0 +1,43 @@
+"""What each kind of reservoir suggests to an estimator: its defaults, and what is worth trying."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+AUTO = "auto"
+
+Powers = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """The defaults for an estimator's arguments that are None, and the candidates for `powers`."""
+
+    defaults: Mapping[str, Any]  # each a value or "auto"
+    precise_powers: Powers  # for clean data
+    gentle_powers: Powers  # for noisy data
+    linear_powers: Powers  # with which the features are most nearly linear in the input
+    other_powers: tuple[Powers, ...]  # only `tune` tries these
+
+
+_SAFE = {"passthrough": True, "hold_outliers": True}
+
+# A rate rises like a square root from its threshold, where it also ripples most. So its square is
+# nearly linear in the input, and high powers flatten both the kink and the ripple.
+TIMED_SPIKES = Suggestions(
+    _SAFE | dict.fromkeys(["n_lags", "powers", "lag_decay", "window"], AUTO),
+    precise_powers=(2, 4, 6, 8),
+    gentle_powers=(1, 2),
+    linear_powers=(2,),
+    other_powers=((3, 5, 7, 9, 11), (5, 7, 9, 11)),
+)
+# Spike times that are rounded to steps are too coarse for powers to help.
+STEPPED_SPIKES = replace(TIMED_SPIKES, defaults=_SAFE | {"n_lags": 5})
+PAPER = replace(TIMED_SPIKES, defaults={"n_lags": 5})
+RATE_UNITS = Suggestions(
+    _SAFE,
+    precise_powers=(1, 2, 3, 4),
+    gentle_powers=(1, 2),
+    linear_powers=(1,),
+    other_powers=((2, 4, 6, 8), (3, 5, 7, 9, 11)),
+)

@@ -1,0 +1,1 @@
+"""The automatic choice of an estimator's settings."""
