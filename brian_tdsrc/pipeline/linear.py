@@ -85,7 +85,8 @@ def find_season(series: FloatArray) -> int:
     lags = np.arange(2, longest + 1)
     peaks = np.where(correlation[lags] > np.maximum(*correlation[[lags - 1, lags + 1]]), lags, 1)
     best = int(peaks[np.where(peaks > 1, correlation[peaks], 0).argmax()])
-    return best if best > 1 and correlation[best] > 2.5 / np.sqrt(len(changes)) else 0
+    by_chance = np.sqrt(2 * np.log(longest) / len(changes))  # the highest of that many, in noise
+    return best if best > 1 and correlation[best] > by_chance else 0
 
 
 def run_on(linear: ReadoutWeights, series: FloatArray, origins: IntArray, n: int) -> FloatArray:

@@ -1,6 +1,6 @@
 """Choose the "auto" settings of a `Forecaster` or a `Regressor`, one choice after another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,9 @@ MAX_SAMPLES = 12_000  # of the latest training data; more would only make the ch
 _LEAST_HELD_OUT = 5  # rows, with fewer of which a reservoir cannot show its worth
 _SHORT_HORIZON, _LONG_HORIZON = 24, 150
 _LOOP_SAMPLES = 400  # shared among the starts of one closed-loop test
-_WITHIN_REACH = 0.15  # of the linear part's loss; a reservoir further behind is not refined
-_FAR_AHEAD = 0.5
+_ROWS_FOR_LONG_WINDOWS = 100  # held out
+# Leads over the linear model's loss, which is the logarithm of an error.
+_RISK_OF_LEADING, _PROMISING, _FAR_AHEAD = 0.05, 0.2, 0.5
 _UNUSED_ALPHA = 1e-2  # for a readout that corrects nothing, but may yet learn in a stream
 
 
@@ -95,39 +96,29 @@ class Selection:
         Two kinds of model compete. In one the reservoir leads, beside a linear part of one lag. In
         the other it corrects the best linear model.
         """
-        offered, has_linear_part = (
-            self.trainer.reservoir.suggestions,
-            self.request.given.passthrough,
-        )
-        may_drop = has_linear_part and "correction" in self.request.free
-        if self.linear.correction == 0 or (may_drop and self.held_out.sum() < _LEAST_HELD_OUT):
+        offered, given = self.trainer.reservoir.suggestions, self.request.given
+        may_drop = "correction" in self.request.free
+        if not given.correction or (may_drop and self.held_out.sum() < _LEAST_HELD_OUT):
             return None
         self._check_length()
         leading: Change = {"linear_lags": min(self.linear.linear_lags, 1), "season": 0}
-        leading |= {"margin": MARGIN} | ({"difference": False} if has_linear_part else {})
-        firsts = (
-            [start]
-            if start
-            else self._varied(self.linear, [leading | window for window in first_windows(offered)])
-        )
+        leading |= {"margin": MARGIN, "difference": self.linear.difference > given.passthrough}
+        windows = [leading | window for window in first_windows(offered)]
+        firsts = [start] if start else self._varied(self.linear, windows)
         self._set_horizon(firsts)
         best = self.search.best("window", self.validation.score, firsts)
-        to_beat = self.validation.score_linear_part(self.linear).loss if may_drop else np.inf
-        if self.linear.difference and (
-            best.loss > to_beat - _FAR_AHEAD or grows(self.data, best.settings)
-        ):
+        alone = self.validation.score_linear_part(self.linear) if given.passthrough else None
+        if self.linear.difference and grows(self.data, best.settings):
             best = self._best("difference", best.settings, [{"difference": True}], best)
-        for turn, choice in enumerate(refinements(offered, self.scale, self.thorough)):
+        for choice in refinements(offered, self.scale, self.thorough):
             # Even a poor start may hide a long delay, if there are the data to find it.
-            is_hopeful = best.loss < to_beat + _WITHIN_REACH or (
-                not turn and self.held_out.sum() >= 100
-            )
-            if is_hopeful and choice.is_worth_it(best):
+            may_hide = choice.name == "window" and self.held_out.sum() >= _ROWS_FOR_LONG_WINDOWS
+            if (may_hide or self._is_hopeful(best, alone)) and choice.is_worth_it(best):
                 best = self._best(choice.name, best.settings, choice.changes, best)
-        if has_linear_part and best.loss > to_beat - _FAR_AHEAD:
-            modest = self._best("correction", self.linear, corrections(offered))
-            best = best if best.loss + self._doubt < modest.loss else modest
-        return best
+        if alone is None or (self._may_lead(best, alone) and best.loss < alone.loss - _FAR_AHEAD):
+            return best
+        modest = self._best("correction", self.linear, corrections(offered))
+        return best if self._may_lead(best, alone) and best.loss < modest.loss else modest
 
     def vary(self, settings: Settings, turn: int) -> Scored:
         """Score `settings` and one variation of their readout, from the same simulation."""
@@ -146,17 +137,15 @@ class Selection:
 
     def finish(self, best: Scored | None) -> Outcome:
         """Decide whether the reservoir is worth using, and fit on all the data."""
-        unused = {"correction": 0.0, "alpha": _UNUSED_ALPHA}
-        offered, reservoir = self.trainer.reservoir.suggestions, self.trainer.reservoir
-        settings, gain = (
-            self._varied(self.linear, [corrections(offered)[0] | unused], any_reach=True)[0],
-            0.0,
-        )
-        if best is not None and not self.request.given.passthrough:
-            settings, gain = best.settings, None  # type: ignore[assignment]
+        reservoir = self.trainer.reservoir
+        unused = corrections(reservoir.suggestions)[0] | {"correction": 0.0, "alpha": _UNUSED_ALPHA}
+        settings = self.request.changed(self.linear, unused)
+        gain = 0.0 if settings.passthrough else None
+        if best is not None and not settings.passthrough:
+            settings = best.settings
         elif best is not None:
             alone = self.search.best("no reservoir", self.validation.score_linear_part, [settings])
-            if best.loss + self._doubt < alone.loss or "correction" not in self.request.free:
+            if self._helps(best, alone) or "correction" not in self.request.free:
                 settings, gain = best.settings, 1 - best.one_step_error / alone.one_step_error
         trainer = self.trainer
         if self.data.task is not self.whole_task:
@@ -167,10 +156,26 @@ class Selection:
             trainer = Trainer(trainer.data, reservoir)
         return Outcome(trainer.fit(settings), settings, self.search.table(settings), gain)
 
-    @property
-    def _doubt(self) -> float:
-        """By about how much one loss may beat another through luck."""
-        return float(self.held_out.sum() ** -0.5)
+    def _is_hopeful(self, best: Scored, alone: Scored | None) -> bool:
+        """Whether a leading reservoir is near enough to beating the linear model to be refined."""
+        if alone is None or self.thorough:
+            return True
+        return best.one_step_error < alone.one_step_error or best.loss < alone.loss - _PROMISING
+
+    def _helps(self, best: Scored, alone: Scored) -> bool:
+        """Whether `best` beats the linear model by more than luck would.
+
+        A few overlapping forecasts are easily lucky. So unless the next step is better too, they
+        must be better by far more.
+        """
+        doubt, lead = self.held_out.sum() ** -0.5, alone.loss - best.loss
+        next_step_is_better = np.log(alone.one_step_error / best.one_step_error) > doubt
+        return lead > doubt * (1 if next_step_is_better else 1 + self.validation.horizon**0.5)
+
+    def _may_lead(self, best: Scored, alone: Scored) -> bool:
+        """A leading reservoir cannot leave the range that it knows, so it must be clearly better."""
+        handicap = _FAR_AHEAD if grows(self.data, best.settings) else _RISK_OF_LEADING
+        return self._helps(replace(best, loss=best.loss + handicap), alone)
 
     def _set_horizon(self, firsts: list[Settings]) -> None:
         """A noisy series is tested on many short forecasts, since a few long ones say little."""
@@ -197,11 +202,9 @@ class Selection:
         count = self._effort * _LOOP_SAMPLES // _SHORT_HORIZON
         return spread_origins(self.cuts, self.data.task.lengths, max(horizon, 1), count)
 
-    def _varied(
-        self, settings: Settings, changes: list[Change], any_reach: bool = False
-    ) -> list[Settings]:
+    def _varied(self, settings: Settings, changes: list[Change]) -> list[Settings]:
         varied = (self.request.changed(settings, change, self.thorough) for change in changes)
-        return [each for each in varied if any_reach or each.reach <= self.reach]
+        return [each for each in varied if each.reach <= self.reach]
 
     def _best(
         self, name: str, settings: Settings, changes: list[Change], so_far: Scored | None = None

@@ -66,7 +66,7 @@ def _score(data: TrainingData, settings: Settings, first: int) -> Scored:
     loss = np.log(np.add([one_step, forecast], _PRECISION)).mean()
     # A model on changes follows any later shift of level, so one on levels must clearly beat it.
     loss += (not settings.difference) * (0.03 + 1.5 * _HORIZON / len(series))
-    loss += bool(settings.season) * (0.01 + 2 / len(series))
+    loss += bool(settings.season) * (0.01 + 4 / len(series))
     return Scored(settings, float(loss), one_step, forecast)
 
 
