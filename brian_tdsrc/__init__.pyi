@@ -7,6 +7,7 @@ from .estimators.classifier import Classifier as Classifier
 from .estimators.ensemble import Ensemble as Ensemble
 from .estimators.forecaster import Forecaster as Forecaster
 from .estimators.regressor import Regressor as Regressor
+from .loading import load as load
 from .objects.rate_filter import RateFilter as RateFilter
 from .objects.readout_group import ReadoutGroup as ReadoutGroup
 from .objects.reservoir_group import ReservoirGroup as ReservoirGroup
@@ -15,7 +16,6 @@ from .readout.delay_readout import DelayReadout as DelayReadout
 from .reservoirs.esn import ESN as ESN
 from .reservoirs.spiking import SpikingReservoir as SpikingReservoir
 from .saving import ModelFileError as ModelFileError
-from .saving import load as load
 from .saving import save as save
 from .search.backtest import backtest as backtest
 from .search.compare import compare as compare

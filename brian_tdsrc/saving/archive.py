@@ -18,7 +18,7 @@ from .. import __version__
 from ..checks import whole_number, within_limit
 
 FORMAT = "brian_tdsrc"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 16_000_000_000  # of all arrays together
 MAX_DOCUMENT_BYTES = 100_000_000
 _DOCUMENT = "model.json"
@@ -45,8 +45,8 @@ def write_archive(
 @contextmanager
 def read_archive(
     path: str | os.PathLike[str],
-) -> Iterator[tuple[Any, Callable[[str], np.ndarray]]]:
-    """The encoded model, and a function that reads an array. Any failure is a `ModelFileError`."""
+) -> Iterator[tuple[dict[str, Any], Callable[[str], np.ndarray]]]:
+    """The document, and a function that reads an array. Any failure is a `ModelFileError`."""
     with Path(path).expanduser().open("rb") as file:
         try:
             with ZipFile(file) as archive:
@@ -67,7 +67,7 @@ def _read_document(archive: ZipFile, path: str | os.PathLike[str]) -> Any:
             f"{path} has format version {document['version']}, and brian_tdsrc {__version__} "
             f"reads up to version {VERSION}. Upgrade with: pip install --upgrade brian_tdsrc"
         )
-    return document["model"]
+    return document
 
 
 class _ArrayReader:

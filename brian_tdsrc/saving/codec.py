@@ -2,16 +2,18 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..checks import within_limit
-from .archive import MAX_BYTES, VERSION
+from .archive import MAX_BYTES
 
 TAG = "@type"
+
+Builders = Mapping[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ def attributes(*names: str) -> Callable[[Any], dict[str, Any]]:
 class Writer:
     """Encodes values, and collects their `arrays`. Equal arrays are kept once."""
 
-    def __init__(self, kinds: Sequence[Kind]) -> None:
-        self.kinds = kinds
+    def __init__(self, kind_of: Callable[[Any], Kind | None]) -> None:
+        self.kind_of = kind_of
         self.arrays: dict[str, np.ndarray] = {}
         self.n_bytes = 0
 
@@ -54,9 +56,8 @@ class Writer:
             return {name: self.encode(item) for name, item in value.items()}
         if type(value) in (np.ndarray, np.memmap):
             return self._encode_array(value)
-        for kind in self.kinds:
-            if kind.covers(value):
-                return {TAG: kind.name} | self.encode(kind.fields(value))
+        if kind := self.kind_of(value):
+            return {TAG: kind.name} | self.encode(kind.fields(value))
         raise ValueError(
             f"it holds a {type(value).__name__}, and a model file holds only plain data. Replace "
             "that with numbers or text, or use pickle, for files that only you will open."
@@ -76,14 +77,14 @@ class Writer:
 
 
 class Reader:
-    """The inverse of `Writer`."""
+    """The inverse of `Writer`. It has a function that builds each type from its fields."""
 
-    def __init__(self, kinds: Sequence[Kind], read_array: Callable[[str], np.ndarray]) -> None:
-        self.builders: dict[str, Callable[..., Any]] = {
+    def __init__(self, builders: Builders, read_array: Callable[[str], np.ndarray]) -> None:
+        self.builders: Builders = {
             "float": lambda value: float(value),
             "array": lambda file: read_array(file),
             "objects": lambda items, shape: np.fromiter(items, object).reshape(shape),
-            **{kind.name: kind.build for kind in kinds},
+            **builders,
         }
 
     def decode(self, value: Any) -> Any:
@@ -95,21 +96,8 @@ class Reader:
         if TAG not in value:
             return fields
         if value[TAG] not in self.builders:
-            raise ValueError(f"format version {VERSION} has no type {value[TAG]!r}.")
+            raise ValueError(f"its format has no type {value[TAG]!r}.")
         return self.builders[value[TAG]](**fields)
-
-
-def shaped(name: str, array: Any, *shape: int | None, dtype: type = np.float64) -> np.ndarray:
-    """Return `array` if it has this shape, in which None is any length, and finite numbers."""
-    if (
-        type(array) is not np.ndarray
-        or not np.can_cast(array.dtype, dtype, "same_kind")
-        or array.ndim != len(shape)
-        or any(wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
-        or not np.isfinite(array).all()
-    ):
-        raise ValueError(f"{name} must be finite {np.dtype(dtype)} values of shape {shape}.")
-    return array.astype(dtype, copy=False)
 
 
 def typed(name: str, value: Any, *types: type) -> Any:

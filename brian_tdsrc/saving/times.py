@@ -69,10 +69,14 @@ def _timestamp_fields(time: datetime.datetime) -> dict[str, Any]:
 
 def _index_fields(index: pd.Index) -> dict[str, Any]:
     values = index.to_numpy()
-    if values.dtype.kind not in "iuf" and index.inferred_type != "date":
-        # Such labels are never continued, so their text will do.
+    if index.dtype.kind not in "iuf" and index.inferred_type not in ("date", "datetime"):
         values = np.array([str(label) for label in index], dtype=object)
     return {"values": values, "name": index.name}
+
+
+def _index(values: np.ndarray, name: Any) -> pd.Index:
+    is_text = pd.api.types.infer_dtype(typed("values", values, np.ndarray)) == "string"
+    return pd.Index(values, dtype=None if is_text else values.dtype, name=name)
 
 
 def _iso(name: str, cls: Any) -> Kind:
@@ -118,10 +122,10 @@ TIMES = [
         lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
     ),
     Kind(
-        "index",
-        pd.Index,
-        _index_fields,
-        lambda values, name: pd.Index(typed("values", values, np.ndarray), name=name),
-        subclasses=True,
+        "multi_index",
+        pd.MultiIndex,
+        lambda index: {"levels": [index.get_level_values(k) for k in range(index.nlevels)]},
+        lambda levels: pd.MultiIndex.from_arrays(levels),
     ),
+    Kind("index", pd.Index, _index_fields, _index, subclasses=True),
 ]

@@ -1,14 +1,15 @@
-"""The kinds of plain value: containers, quantities, sparse matrices and random generators."""
+"""The kinds of plain value: containers, tables, quantities, sparse matrices and generators."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from brian2 import Quantity
 from brian2.units.fundamentalunits import get_or_create_dimension
 from scipy import sparse
 
-from ..checks import MAX_NEURONS, number, one_of, whole_number
-from .codec import Kind, attributes, shaped, typed
+from ..checks import MAX_NEURONS, number, one_of, shaped, whole_number
+from .codec import Kind, attributes, typed
 
 _BASE_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
@@ -48,6 +49,17 @@ def _sparse(shape: list[int], by_column: bool, data: Any, indices: Any, indptr: 
     return layout((data, indices, indptr), shape=(n_rows, n_columns))
 
 
+def _table_fields(table: pd.DataFrame) -> dict[str, Any]:
+    # pandas' own types, such as that of text, differ by release, so a list leaves them to it.
+    values = [c.to_numpy() if isinstance(c.dtype, np.dtype) else list(c) for _, c in table.items()]
+    return {"index": table.index, "columns": list(table.columns), "values": values}
+
+
+def _table(index: pd.Index, columns: list[Any], values: list[Any]) -> pd.DataFrame:
+    parts = [pd.Series(part, dtype=getattr(part, "dtype", None)) for part in values]
+    return pd.DataFrame(dict(enumerate(parts))).set_axis(index).set_axis(columns, axis=1)
+
+
 def _generator_fields(generator: np.random.Generator) -> dict[str, Any]:
     bits = generator.bit_generator
     # Child generators, from which weights are drawn, depend on the seed and not on the state.
@@ -85,6 +97,7 @@ VALUES = [
     ),
     Kind("quantity", Quantity, _quantity_fields, _quantity, subclasses=True),
     Kind("sparse", (sparse.sparray, sparse.spmatrix), _sparse_fields, _sparse, subclasses=True),
+    Kind("table", pd.DataFrame, _table_fields, _table),
     Kind("generator", np.random.Generator, _generator_fields, _generator),
     Kind(
         "random_state",

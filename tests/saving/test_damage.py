@@ -61,6 +61,8 @@ def test_every_array_of_the_wrong_size_or_with_nan_is_refused(stream, tmp_path):
     with np.load(tmp_path / "good") as members:
         arrays = {f"{name}.npy": members[name] for name in members if name != "model.json"}
     for name, array in arrays.items():
+        if not array.size:
+            continue
         wrong = [np.concatenate([array] * 2, axis) for axis in range(array.ndim)]
         wrong += [array[None], np.full(array.shape, np.nan)]
         if array.dtype.kind == "i":  # indices and delays
@@ -119,7 +121,7 @@ def esn_file(tmp_path):
 def test_a_newer_file_asks_for_an_upgrade(esn_file):
     with edited(esn_file, esn_file) as (document, _):
         document["version"] += 1
-    with pytest.raises(ModelFileError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(ModelFileError, match=r"format version 3.*Upgrade"):
         load(esn_file)
 
 
@@ -128,7 +130,7 @@ def test_pickled_arrays_and_false_sizes_are_refused_unread(esn_file):
     npy.write_array_header_1_0(claim, {"descr": "<f8", "fortran_order": False, "shape": (10**9,)})
     for content in [as_npy(np.array([{}])), claim.getvalue()]:
         with edited(esn_file, esn_file) as (document, members):
-            members[document["model"]["fitted"]["bias"]["file"]] = content
+            members[document["model"]["fitted"]["bias_"]["file"]] = content
         tracemalloc.start()
         with pytest.raises(ModelFileError):
             load(esn_file)

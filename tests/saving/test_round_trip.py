@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import PLAIN, waves
+from saved_files import assert_same
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -64,28 +64,6 @@ def reopened(tmp_path_factory):
     return reopen
 
 
-def assert_same(loaded, original):
-    """Compare every attribute, so that one which the format forgets is noticed."""
-    if sparse.issparse(original):
-        assert_array_equal(loaded.toarray(), original.toarray())
-    elif isinstance(original, np.ndarray):
-        assert getattr(loaded, "dim", None) is getattr(original, "dim", None)
-        assert_allclose(np.asarray(loaded), np.asarray(original), rtol=1e-12)
-    elif isinstance(original, BaseEstimator) or dataclasses.is_dataclass(original):
-        assert type(loaded) is type(original)
-        assert_same(vars(loaded), vars(original))
-    elif isinstance(original, dict):
-        assert loaded.keys() == original.keys()
-        for name in original.keys() - {"simulation", "simulation_", "classes_"}:
-            assert_same(loaded[name], original[name])
-    elif isinstance(original, list | tuple):
-        assert type(loaded) is type(original)
-        for pair in zip(loaded, original, strict=True):
-            assert_same(*pair)
-    else:
-        assert loaded == original
-
-
 @pytest.mark.parametrize("reservoir", RESERVOIRS.values(), ids=RESERVOIRS)
 def test_forecaster(reopened, reservoir):
     model = Forecaster(reservoir, **PLAIN | {"window": 2, "passthrough": True})
@@ -132,9 +110,9 @@ def test_stream_goes_on_as_if_never_saved(reopened, reservoir, n_channels, cut, 
     assert_same(loaded, stream)
     for start in (cut, cut + 10):
         block, truth = series[start : start + 10], series[start + 1 : start + 11]
-        assert_allclose(loaded.step(block), stream.step(block), atol=1e-8)
-        assert_allclose(loaded.update(truth), stream.update(truth), atol=1e-8)
-    assert_allclose(loaded.forecast(2), stream.forecast(2), atol=1e-6)
+        assert_array_equal(loaded.step(block), stream.step(block))
+        assert_array_equal(loaded.update(truth), stream.update(truth))
+    assert_array_equal(loaded.forecast(2), stream.forecast(2))
 
 
 def test_regressor_and_its_stream(reopened):
@@ -190,14 +168,14 @@ def test_readout_learns_on(reopened, n_seen):
     loaded = reopened(readout)
     for each in (readout, loaded):
         each.partial_fit(X[n_seen:100], y[n_seen:100]).adapt(X[100:120], y[100:120])
-    assert_allclose(reopened(loaded).adapt(X[120:], y[120:]), readout.adapt(X[120:], y[120:]))
+    assert_array_equal(reopened(loaded).adapt(X[120:], y[120:]), readout.adapt(X[120:], y[120:]))
 
 
 def test_a_model_on_a_brian_engine_stays_on_it(reopened):
     reservoir = SpikingReservoir.paper(6, engine="runtime", sample_duration=10 * ms)
     model = Forecaster(reservoir, **PLAIN).fit(SERIES[:15])
     loaded = reopened(model)
-    assert loaded.simulation_.engine == "runtime"
+    assert loaded.reservoir_.engine == "runtime" and list(loaded.state_.simulation) == ["fed"]
     assert_array_equal(loaded.forecast(2), model.forecast(2))
 
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from brian_tdsrc import load
-from brian_tdsrc.saving.kinds import KINDS
+from brian_tdsrc.loading import BUILDERS
 
 FOLDER = Path(__file__).with_name("version_1")
 RECORD = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
@@ -43,4 +43,4 @@ def test_ensemble_of_classifiers():
 
 def test_every_type_is_documented():
     manual = (Path(__file__).parents[2] / "docs" / "saving.md").read_text(encoding="utf-8")
-    assert [kind.name for kind in KINDS if f"`{kind.name}`" not in manual] == []
+    assert [name for name in BUILDERS if f"`{name}`" not in manual] == []

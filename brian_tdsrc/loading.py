@@ -1,0 +1,117 @@
+"""Open a model file. This module lies above the estimators, since it must know each of them."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from .baselines import Autoregression, Unchanged
+from .checks import MAX_FEATURES, number, shaped, whole_number
+from .estimators.classifier import Classifier
+from .estimators.ensemble import MAX_MEMBERS, Ensemble
+from .estimators.forecaster import Forecaster
+from .estimators.regressor import Regressor
+from .estimators.stream import LatestStep, Stream
+from .saving import KINDS, is_model
+from .saving.archive import read_archive
+from .saving.classes import estimator, record, with_subclasses
+from .saving.codec import Reader, typed
+from .saving.parts import agree, resumed, sizes
+from .saving.version_1 import builders_for_version_1
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a file that `save` wrote, in this release or an earlier one. It runs no code from it.
+
+    An object of your own subclass opens as that if the subclass is defined already. Otherwise it
+    opens as our base class, with a warning.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, is no model, or needs a newer release.
+    """
+    with read_archive(path) as (document, read_array):
+        builders = builders_for_version_1(BUILDERS) if document["version"] == 1 else BUILDERS
+        model = Reader(builders, read_array).decode(document["model"])
+        if not is_model(model):
+            raise ValueError("it holds no model.")
+        return model
+
+
+def _check_reservoir_model(model: Any, n_outputs: int) -> None:
+    pipeline, settings = model.pipeline_, model.settings_
+    agree("the channels", model.n_features_in_, len(model.scaler_.mean_))
+    agree("the window", settings.input_delays.tolist(), pipeline.input_delays.tolist())
+    agree("the target", pipeline.forecasts, isinstance(model, Forecaster))
+    actual, stack = sizes(pipeline.predictor.readout), settings.readout_delays.tolist()
+    n_passed = pipeline.reservoir.n_features_in_ * settings.passthrough
+    agree("the readout", actual, (stack, list(settings.powers), actual[2], n_passed, n_outputs))
+    if "readout_" in vars(model):  # a classifier makes its own when it is first asked for
+        agree("the readout", actual, sizes(model.readout_.weights_))
+    else:
+        n_columns = len(pipeline.predictor.readout.matrix())
+        shaped("trial_rows_", model.trial_rows_, None, n_columns + n_outputs + 1)
+
+
+def _check_forecaster(model: Forecaster) -> None:
+    _check_reservoir_model(model, model.series_.layout.n_channels)
+    resumed(model.pipeline_, model.state_)
+
+
+def _check_regressor(model: Regressor) -> None:
+    _check_reservoir_model(model, model.output_layout_.n_channels)
+
+
+def _check_classifier(model: Classifier) -> None:
+    (n_classes,) = typed("classes_", model.classes_, np.ndarray).shape
+    whole_number("The number of classes", n_classes, low=2)
+    _check_reservoir_model(model, 1 if n_classes == 2 else n_classes)
+
+
+def _check_ensemble(ensemble: Ensemble) -> None:
+    whole_number("The number of members", len(ensemble.members_), high=MAX_MEMBERS)
+    agree("the channels", *(member.n_features_in_ for member in ensemble.members_))
+
+
+def _check_autoregression(model: Autoregression) -> None:
+    n_channels, scaler = model.n_features_in_, model.preprocessing_.scaler
+    agree("the channels", n_channels, model.series_.layout.n_channels, len(scaler.mean_))
+    n_lags = whole_number("n_lags_", model.n_lags_, high=MAX_FEATURES // n_channels)
+    output = model.regressor_.predict(np.zeros((1, n_lags * n_channels)))
+    shaped("The regressor's output", output.ravel(), n_channels)
+
+
+def _check_stream(stream: Stream) -> None:
+    pipeline = stream.running.pipeline
+    fitted = typed("A stream's model", stream.model, Forecaster, Regressor).pipeline_
+    weights = [pipeline.predictor.readout, fitted.predictor.readout]
+    agree("the readout", *map(sizes, weights + ([stream.online.batch] if stream.online else [])))
+    agree("the window", pipeline.input_delays.tolist(), fitted.input_delays.tolist())
+    n_channels, (*_, n_features, _, n_outputs) = stream.model.n_features_in_, sizes(weights[0])
+    agree("the channels", n_channels, len(pipeline.preprocessing.scaler.mean_))
+    agree("the outputs", n_outputs, stream.output_layout.n_channels)
+    number("forgetting", stream.forgetting, 0, 1, above=True)
+    if latest := stream.latest:
+        n_rows = len(shaped("levels", latest.levels, None, n_channels))
+        shaped("predictions", latest.predictions, n_rows, n_outputs)
+        inputs, features = latest.tapes or stream.running.simulation.recent()
+        for tape, width, delays in [
+            (inputs, n_channels, pipeline.input_delays),
+            (features, n_features, weights[0].delays),
+        ]:
+            n_kept = len(shaped("tapes", tape, None, width))
+            whole_number("The length of a tape", n_kept, low=n_rows + int(delays[-1]))
+
+
+_ESTIMATORS = [
+    estimator(Forecaster, _check_forecaster),
+    estimator(Regressor, _check_regressor),
+    estimator(Classifier, _check_classifier, optional=["trial_rows_"]),
+    estimator(Ensemble, _check_ensemble),
+    estimator(Autoregression, _check_autoregression),
+    estimator(Unchanged),
+    with_subclasses(record(Stream, _check_stream)),
+    record(LatestStep),
+]
+BUILDERS = {kind.name: kind.build for kind in [*KINDS, *_ESTIMATORS]}
