@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
-from ..checks import MAX_VALUES, number, whole_number, within_limit
+from ..checks import MAX_VALUES, number, one_of, whole_number, within_limit
 from ..pipeline.fitted import RunningPipeline
-from ..pipeline.limits import OutOfRangeWarning
+from ..pipeline.limits import OutOfRangeWarning, feedback_limits, held_in_range
 from ..pipeline.scaler import Scaler
 from ..series import Series
 
-_FIRST_TRY = 32  # steps, after which a forecast may be given up
+_FIRST_CHECK = 16  # steps, after which a forecast may first be given up
+
+Stages = Iterator[FloatArray]  # one forecast at growing lengths, each computed only if asked for
 
 
 def backtest(
@@ -47,8 +50,9 @@ def backtest(
         Whether to fit a copy of `model` on the samples before the first origin. Pass False for a
         model that is fitted already, on nothing later than those.
     give_up_at : float, optional
-        End each forecast at the first step whose error exceeds this, as in `metrics.valid_time`,
-        in units of the standard deviations before the first origin.
+        Give up each forecast at the first step whose error exceeds this, as `metrics.valid_time`
+        measures it, in standard deviations of the samples before the first origin. That step and
+        all later ones are NaN, so ``errors.groupby("origin").count()`` gives the valid times.
 
     Returns
     -------
@@ -65,38 +69,40 @@ def backtest(
     """
     if not hasattr(model, "forecast") or isinstance(model, type):
         raise TypeError(f"model must be a model like Forecaster(), not {model!r}.")
-    layout = None if refit else getattr(model, "input_layout_", None)
+    layout = None
+    if not one_of("refit", refit, [False, True]):
+        check_is_fitted(model, msg="This %(name)s is not fitted. Fit it, or pass refit=True.")
+        layout = getattr(_members(model)[0], "input_layout_", None)
     read = Series.read("series", series) if layout is None else layout.read("series", series)
     values, times = read.only_trial(), read.times[0]
     rows = _origin_rows(len(values), whole_number("horizon", horizon), start, origins)
-    within_limit(
-        "errors", len(rows) * horizon * values.shape[1], MAX_VALUES // 10, "Lower origins."
-    )
+    n_errors = len(rows) * horizon * values.shape[1]
+    within_limit("errors", n_errors, MAX_VALUES // 10, "Lower origins or horizon.")
+    limit = None if give_up_at is None else number("give_up_at", give_up_at, low=0)
     if refit:
         model = clone(model).fit(values[: rows[0]])
-    limit = np.inf if give_up_at is None else number("give_up_at", give_up_at, low=0)
-    if horizon == 1:
-        errors = list(
-            (model.predict(values[: rows[-1]])[rows - 1].reshape(len(rows), -1) - values[rows])[
-                :, None
-            ]
-        )
     else:
-        with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):  # errors show it
-            errors = list(_errors(model, values, rows, horizon, limit))
-    lengths = [len(each) for each in errors]
-    labels = (pd.Index(rows) if times is None else times[rows]).repeat(lengths)
-    steps = np.concatenate([np.arange(1, n + 1) for n in lengths])
-    index = pd.MultiIndex.from_arrays([labels, steps], names=["origin", "step"])
-    return pd.DataFrame(np.concatenate(errors) * read.unit_factor, index, read.layout.names)
+        _check_first_origin(_members(model), values, rows[0])
+    with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):  # errors show it
+        errors = _errors(model, values, rows, horizon, limit) * read.unit_factor
+    levels = [rows if times is None else times[rows], range(1, horizon + 1)]
+    index = pd.MultiIndex.from_product(levels, names=["origin", "step"])
+    return pd.DataFrame(errors.reshape(len(index), -1), index, read.layout.names)
+
+
+def _members(model: Any) -> list[Any]:
+    """The fitted models whose mean is the forecast."""
+    return getattr(model, "members_", [model])
 
 
 def _origin_rows(n_samples: int, horizon: int, start: Any, origins: Any) -> IntArray:
     last = n_samples - horizon
+    if last < 1:
+        raise ValueError(f"horizon is {horizon:,}, but series has {n_samples:,} samples. Lower it.")
     if np.iterable(origins):
-        return np.unique(
-            [whole_number("Each of origins", row, 1, last) for row in origins] or [last]
-        )
+        if not (rows := [whole_number("Each of origins", row, 1, last) for row in origins]):
+            raise ValueError("origins is empty. Pass at least one row, or a count.")
+        return np.unique(rows)
     first = round(number("start", start, 0, 1) * n_samples) if isinstance(start, float) else start
     if whole_number("start", first) > last:
         raise ValueError(
@@ -108,31 +114,85 @@ def _origin_rows(n_samples: int, horizon: int, start: Any, origins: Any) -> IntA
     return np.linspace(first, last, count).round().astype(np.int64)
 
 
+def _check_first_origin(fitted: list[Any], values: FloatArray, first: int) -> None:
+    """Refuse an origin that lies in the training data, or too early for the models' lags."""
+    if first < (n_known := _n_known(fitted[0], values)):
+        raise ValueError(
+            f"model was fitted on the first {n_known:,} samples of series, so it has seen what "
+            f"follows row {first:,}. Move start or origins to row {n_known:,}, or pass refit=True."
+        )
+    if first <= (washout := max(getattr(model, "washout_", 0) for model in fitted)):
+        raise ValueError(
+            f"The first origin is row {first:,}, but model needs more than {washout:,} samples "
+            "before it. Raise start or origins."
+        )
+
+
+def _n_known(model: Any, values: FloatArray) -> int:
+    """The length of the model's training series if `values` start with it, and otherwise 0."""
+    history = getattr(model, "history_", ())
+    return len(history) if np.array_equal(history, values[: len(history)]) else 0
+
+
 def _errors(
-    model: Any, values: FloatArray, rows: IntArray, horizon: int, limit: float
-) -> Iterator[FloatArray]:
+    model: Any, values: FloatArray, rows: IntArray, horizon: int, limit: float | None
+) -> FloatArray:
+    """The errors as ``[origin, step, channel]``, with NaN where a forecast was given up."""
+    errors = np.full((len(rows), horizon, values.shape[1]), np.nan)
     scale = Scaler.of([values[: rows[0]]]).scale_
-    running = _running(model, values[: rows[0]]) if hasattr(model, "pipeline_") else None
-    for row in rows:
-        if running and running.inputs.n_samples < row:
-            running.feed(values[running.inputs.n_samples : row])
-        # Most forecasts that are given up fail early, so each is tried at growing lengths.
-        n_steps = horizon if np.isinf(limit) else min(_FIRST_TRY, horizon)
-        while True:
-            if running:
-                forecast, _ = running.forecast(n_steps, "The series before the first origin")
-            else:
-                forecast = model.forecast(n_steps, values[:row]).reshape(n_steps, -1)
-            errors = forecast - values[row : row + n_steps]
-            failed = np.flatnonzero(~(np.mean((errors / scale) ** 2, axis=1) <= limit**2))
-            if len(failed) or n_steps == horizon:
-                yield errors[: failed[0] + 1] if len(failed) else errors
+
+    def valid(errors: FloatArray) -> np.ndarray:
+        if limit is None:
+            return np.ones(len(errors), bool)
+        return np.sqrt(np.mean((errors / scale) ** 2, axis=1)) <= limit
+
+    if horizon == 1:  # one pass in open loop serves every origin
+        missed = model.predict(values[: rows[-1]])[rows - 1].reshape(len(rows), -1) - values[rows]
+        errors[valid(missed), 0] = missed[valid(missed)]
+        return errors
+    by_member = [_forecasts(each, values, rows, horizon, limit is None) for each in _members(model)]
+    for row, kept, *stages in zip(rows, errors, *by_member, strict=True):
+        for forecasts in zip(*stages, strict=False):
+            missed = np.mean(forecasts, axis=0) - values[row : row + len(forecasts[0])]
+            n_valid = np.append(valid(missed), False).argmin()
+            kept[:n_valid] = missed[:n_valid]
+            if n_valid < len(missed):
                 break
-            n_steps = min(4 * n_steps, horizon)
+    return errors
 
 
-def _running(model: Any, before: FloatArray) -> RunningPipeline:
-    """The model's pipeline, which is fed the series only once, and its training part not at all."""
+def _forecasts(
+    model: Any, values: FloatArray, rows: IntArray, horizon: int, whole: bool
+) -> Iterator[Stages]:
+    """The forecast from each origin. A reservoir is fed each sample of `values` at most once."""
+    if not hasattr(model, "pipeline_"):
+        lengths = [horizon] if whole else _lengths(horizon, growth=4)  # each starts afresh
+        for row in rows:
+            yield (model.forecast(n, values[:row]).reshape(n, -1) for n in lengths)
+        return
     pipeline = model.pipeline_.fastest()
-    is_known = np.array_equal(model.history_, before[: len(model.history_)])
-    return pipeline.resume(model.state_) if is_known else pipeline.start()
+    running = pipeline.resume(model.state_) if _n_known(model, values) else pipeline.start()
+    lengths = [horizon] if whole or not running.simulation.resumes else _lengths(horizon, 1.2)
+    for row in rows:
+        if running.inputs.n_samples < row:
+            running.feed(values[running.inputs.n_samples : row])
+        yield _closed_loop(running.copy(), lengths)
+
+
+def _lengths(horizon: int, growth: float) -> list[int]:
+    """The lengths at which a forecast is checked."""
+    lengths = [min(_FIRST_CHECK, horizon)]
+    while lengths[-1] < horizon:
+        lengths.append(min(max(round(growth * lengths[-1]), lengths[-1] + _FIRST_CHECK), horizon))
+    return lengths
+
+
+def _closed_loop(running: RunningPipeline, lengths: list[int]) -> Stages:
+    """What `running.forecast` gives for each of `lengths`, with no step simulated twice."""
+    pipeline, seen = running.pipeline, running.inputs.seen
+    scaled = nothing = seen[:0]
+    for length in lengths:
+        feedback = feedback_limits(seen, length - len(scaled), pipeline.margin)
+        more = running.simulation.run(nothing, pipeline.predictor, feedback).forecast
+        scaled = np.vstack([scaled, held_in_range(more, seen, pipeline.margin)])
+        yield pipeline.preprocessing.continued(scaled, running.inputs)

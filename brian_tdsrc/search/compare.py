@@ -135,7 +135,7 @@ def _scores(
 
     scale = Scaler.of([series[:first]]).scale_
     spread = np.sqrt((series[first_tested:] / scale).var(axis=0).mean())
-    options = {"start": first, "refit": False}
+    options: dict[str, Any] = {"start": first, "refit": False}
     one_step = backtest(model, series[:stop], horizon=1, origins=None, **options) / scale
     ahead = backtest(model, series[:stop], horizon=horizon, origins=n_starts, **options) / scale
     errors = ahead.to_numpy().reshape(-1, horizon, len(scale))

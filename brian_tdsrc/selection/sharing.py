@@ -1,5 +1,6 @@
 """Many readouts on one simulation."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -23,25 +24,37 @@ class SharedSimulation:
     def __init__(self, arguments: Mapping[str, Any], task: Task, reservoir: Reservoir) -> None:
         n_values = task.lengths.sum() * reservoir.n_outputs
         within_limit("rates", n_values, MAX_VALUES // 4, "Pass a shorter series, or use fit.")
+        task = copy.deepcopy(task)  # it is read later, and the caller may change the series by then
         request = Request.of(arguments, reservoir)
         settings = request.given
         if request.free - {"alpha"}:
             settings = choose_and_fit(request, task, reservoir).settings
         fixed = {n: v for n, v in asdict(settings).items() if n in arguments and n != "alpha"}
         self.arguments, self.reservoir = {**arguments, **fixed}, reservoir
-        cuts = task.lengths - held_out_counts(task.lengths - (task.washout or 0))
-        self.trainer = Trainer(TrainingData(task), reservoir, memory=_MEMORY, cuts=cuts)
+        self.trainer = Trainer(TrainingData(task), reservoir, memory=_MEMORY)
 
     def fit(self, changes: Mapping[str, Any]) -> Outcome:
-        """An "auto" ridge strength is the one that best predicts the next step of the last fifth."""
+        """Fit on all rows, after scoring the same settings one step ahead on the last fifth.
+
+        That score needs no new simulation. It is in the results, and chooses an "auto" `alpha`.
+        """
         request, search = Request.of({**self.arguments, **changes}, self.reservoir), Search()
-        settings, allowed = request.given, asdict(request.given)
-        if wrong := (changes.keys() - allowed.keys()) | (request.free - {"alpha"}):
+        settings = request.given
+        allowed = [name for name in asdict(settings) if name in self.arguments]
+        if wrong := (changes.keys() - allowed) | (request.free - {"alpha"}):
             raise ValueError(
                 f"{min(wrong)} cannot be changed or chosen on a shared simulation. Give it to the "
                 f"model itself. These take a value: {', '.join(allowed)}."
             )
-        if request.free:
-            score = Validation(self.trainer, request.free).score
-            settings = search.best("ridge strength", score, [settings]).settings
-        return Outcome(self.trainer.fit(settings), settings, search.table(settings), None)
+        trainer, lengths = copy.copy(self.trainer), self.trainer.task.lengths  # shares its work
+        held_out = held_out_counts(lengths - trainer.washout(settings))
+        trainer.cuts = lengths - held_out
+        if held_out.any():
+            score = Validation(trainer, request.free).score
+            settings = search.best("readout", score, [settings]).settings
+        elif request.free:
+            raise ValueError(
+                "The series is too short to choose alpha on: no samples are left to hold out after "
+                "the washout. Pass more, use shorter delays, or give alpha a number."
+            )
+        return Outcome(trainer.fit(settings), settings, search.table(settings), None)
