@@ -21,7 +21,7 @@ from . import (
     noise_stocks,
     pulse,
 )
-from .arms import settings_table
+from .models import settings_table
 from .study import FULL, QUICK, Result, Study
 
 __all__ = ["EXPERIMENTS", "reproduce"]
@@ -90,8 +90,8 @@ def reproduce(
         stem = Path(folder, each)
         result.figure.savefig(f"{stem}.png", dpi=100)
         result.table.to_csv(f"{stem}.csv", index=False)
-        if result.arms:
-            settings_table(result.arms).to_csv(f"{stem}-settings.csv", index=False)
+        if result.models:
+            settings_table(result.models).to_csv(f"{stem}-settings.csv", index=False)
         seconds = time.perf_counter() - started
         print(f"{each}: wrote {stem}.png and .csv in {seconds:.0f} s", flush=True)
         print(result.summary, end="\n\n", flush=True)

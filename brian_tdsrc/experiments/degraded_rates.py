@@ -3,8 +3,7 @@
 The readout is fitted on rates that are degraded in the same way, as it would be on real hardware.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,17 +11,20 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray
-from ..readout.stack import raise_to
+from ..engines.simulation import Simulation
+from ..estimators.forecaster import Forecaster
+from ..pipeline.limits import widened
+from ..readout.stack import stack
 from ..readout.weights import ReadoutWeights
 from . import chaos, drawing
-from .closed_loop import LORENZ, MACKEY_GLASS, N_STEPS, Bench, System, features_of, valid_steps
+from .closed_loop import LORENZ, MACKEY_GLASS, VALID_ERROR, WASHOUT, System, origins
+from .models import seeded
 from .study import Result, Study, summarised
 
 BITS = (4, 6, 8, 12)
 NOISE_HZ = (0.01, 0.1, 1.0, 10.0)
 # Our default model follows Mackey-Glass for so long that stepping it by hand would take minutes.
 MODELS = {LORENZ: ["TDSRC", "Improved"], MACKEY_GLASS: ["TDSRC"]}
-_PIECE = 10
 
 Degrade = Callable[[FloatArray], FloatArray]
 
@@ -51,30 +53,36 @@ def run(study: Study) -> Result:
 
 def degraded(study: Study, system: System) -> pd.DataFrame:
     """Valid times with exact rates, with each of `BITS`, and with each of `NOISE_HZ`."""
-    arms, n_starts = chaos.arms_of(study, system), study.effort.n_starts
-
-    def simulate(model: str, seed: int) -> Callable[..., Any]:
-        return partial(score, Bench(system, arms[model], seed, n_starts), seed)
-
+    tuned = study.shared(chaos.tuned_models, system)
+    simulate = partial(scorer, system, study.effort.n_starts)
+    models = {name: tuned[name] for name in MODELS[system]}
     readouts = [{}, {"bits": BITS}, {"noise_hz": NOISE_HZ}]
-    return study.sweep(simulate, {"model": MODELS[system]}, chaos.N_OWN_SEEDS, readouts)
+    return study.sweep(simulate, models, chaos.N_OWN_SEEDS, readouts)
 
 
-def score(bench: Bench, seed: int, bits: int = 0, noise_hz: float = 0.0) -> dict[str, Any]:
-    """The mean valid time when the readout sees only degraded rates."""
-    rng, highest = np.random.default_rng(seed), bench.features.max()
+def scorer(system: System, n_starts: int, model: Forecaster, seed: int) -> Callable[..., Any]:
+    """A function that gives the mean valid time when the readout sees only degraded rates."""
+    model = seeded(model, seed, "fused").fit(system.training)  # a Brian network cannot be stepped
+    settings, training = model.settings_, system.training
+    noisy = np.random.default_rng([seed, 1]).normal(training, settings.training_noise)
+    features = model.reservoir_.transform(stack(noisy, model.input_delays_))
+    limits = widened(training.min(axis=0), training.max(axis=0), settings.margin)
+    running, starts, highest = model.pipeline_.start(), {}, features.max()
+    for origin in origins(n_starts):
+        running.feed(system.series[running.inputs.n_samples : origin])
+        starts[origin] = running.simulation.copy()
 
-    def degrade(rates: FloatArray) -> FloatArray:
-        if bits:
-            return quantised(rates, bits, highest)
-        return rates + rng.normal(0, noise_hz, rates.shape)
+    def score(bits: int = 0, noise_hz: float = 0.0) -> dict[str, Any]:
+        rng = np.random.default_rng(seed)
 
-    readout = bench.readout(degrade(bench.features))
-    valid_times = [
-        valid_steps(bench.system.truth(origin), degraded_loop(bench, origin, readout, degrade))
-        for origin in bench.starts
-    ]
-    return {"valid_steps": np.mean(valid_times)}
+        def degrade(rates: FloatArray) -> FloatArray:
+            return quantised(rates, bits, highest) if bits else rng.normal(rates, noise_hz)
+
+        readout = settings.readout(washout=WASHOUT).fit(degrade(features[:-1]), training[1:])
+        loop = partial(valid_steps, readout.weights_, degrade, limits)
+        return {"valid_steps": np.mean([loop(starts[t].copy(), system.truth(t)) for t in starts])}
+
+    return score
 
 
 def quantised(rates: FloatArray, bits: int, highest: float) -> FloatArray:
@@ -83,20 +91,15 @@ def quantised(rates: FloatArray, bits: int, highest: float) -> FloatArray:
     return np.rint(np.minimum(rates, highest) / level) * level
 
 
-def degraded_loop(
-    bench: Bench, origin: int, readout: ReadoutWeights, degrade: Degrade
-) -> Iterator[FloatArray]:
-    """The closed loop, a sample at a time, so that the rates can be changed on their way."""
-    matrix, memory = readout.matrix(), int(readout.delays[-1]) + 1
-    simulation = bench.starts[origin].copy()
-    latest = deque(degrade(bench.true_features[origin - memory : origin][::-1]), maxlen=memory)
-    for _ in range(N_STEPS // _PIECE):
-        piece = np.empty((_PIECE, len(readout.intercept)))
-        for row in piece:
-            stacked = raise_to(
-                np.array([latest[delay] for delay in readout.delays]), readout.powers
-            )
-            output = readout.intercept + stacked.ravel() @ matrix
-            row[:] = output.clip(bench.limits.low, bench.limits.high)
-            latest.appendleft(degrade(features_of(simulation, row[None]))[0])
-        yield piece
+def valid_steps(
+    readout: ReadoutWeights, degrade: Degrade, limits: Any, cells: Simulation, truth: FloatArray
+) -> int:
+    """Close the loop a sample at a time, so that the rates can be changed on their way."""
+    latest = degrade(cells.recent()[1])
+    for step, sample in enumerate(truth):
+        output = readout.evaluate_last(latest, 1).clip(*limits)
+        if np.sqrt(np.mean((output - sample) ** 2)) > VALID_ERROR:
+            return step
+        rates = np.asarray(cells.run(output, record=["features"]).features)
+        latest = np.vstack([latest[1:], degrade(rates)])
+    return len(truth)

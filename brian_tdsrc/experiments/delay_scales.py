@@ -30,12 +30,12 @@ def run(study: Study) -> Result:
     figure, panels = drawing.figure("AB", (11, 3.4))
     tables = []
     for (key, ax), (system, delays) in zip(panels.items(), DELAYS.items(), strict=True):
-        arm = chaos.arms_of(study, system)["TDSRC"]
-        table = chaos.scored(study, system, [arm], chaos.N_OWN_SEEDS, {"delays": delays})
+        model = study.shared(chaos.tuned_models, system)["TDSRC"]
+        table = chaos.scored(study, system, {"TDSRC": model}, chaos.N_OWN_SEEDS, {"delays": delays})
         tables.append(table.assign(system=system.name, delays=table["delays"].map(_label)))
         drawing.dots(ax, tables[-1], "delays", "valid_steps")
         ax.set(xlabel=chaos.VALID_TIME, ylabel="Delays (samples)", xlim=(0, None))
-        drawing.title(ax, f"{key}  {system.name}, {drawing.sized(arm)}")
+        drawing.title(ax, f"{key}  {system.name}, {drawing.sized('TDSRC', model)}")
     table = pd.concat(tables)
     return Result(figure, table, summarised(table, ["system", "delays"], chaos.SCORES))
 

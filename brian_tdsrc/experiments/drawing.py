@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..plot import style
-from .arms import Arm
 
 _LOOKS = {
     "SRC": (style.ORANGE, "s", "--"),
@@ -46,10 +45,9 @@ def legend_on_top(ax: Axes, ncols: int = 2) -> None:
     ax.legend(loc="upper center", ncols=ncols, fontsize="small", frameon=False, columnspacing=0.8)
 
 
-def sized(arm: Arm) -> str:
-    """A tuned arm's name with its neurons, and its lags if it has several."""
-    n_neurons, n_lags = arm.model.reservoir.n_neurons, arm.settings.n_lags
-    return f"{arm.name} {n_neurons}" + (f" x {n_lags}" if n_lags > 1 else "")
+def sized(name: str, model: Any) -> str:
+    """A tuned model's name with its neurons, and its lags if it has several."""
+    return f"{name} {model.reservoir.n_neurons}" + f" x {model.n_lags}" * (model.n_lags > 1)
 
 
 def line_look(name: str) -> dict[str, Any]:

@@ -9,5 +9,4 @@ def run(study: Study) -> Result:
     figure, panels = drawing.figure("AA;BV;CD", (11, 9))
     tables = chaos.draw_comparison(study, MACKEY_GLASS, panels, n_shown=N_STEPS)
     summary = summarised(tables["models"], ["model"], chaos.SCORES)
-    arms = chaos.arms_of(study, MACKEY_GLASS).values()
-    return Result(figure, joined(**tables), summary, list(arms))
+    return Result(figure, joined(**tables), summary, study.shared(chaos.tuned_models, MACKEY_GLASS))

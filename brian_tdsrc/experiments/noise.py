@@ -13,8 +13,9 @@ from ..estimators.forecaster import Forecaster
 from ..plot import style
 from ..reservoirs.esn import ESN
 from ..reservoirs.spiking import SpikingReservoir
+from ..search.backtest import backtest
 from . import drawing
-from .arms import Arm, tuned
+from .models import RESERVOIR_ALONE, Models, tune_all
 from .study import Result, Study, summarised
 
 N_SEEDS = 3
@@ -37,22 +38,20 @@ def compare(study: Study, series: Sequence[FloatArray], n_tested: int, name: str
     """Fit each model to all of `series` at once, and test it on the last `n_tested` of each."""
     trials = [normalised(trial, n_tested) for trial in series]
     training = [trial[:-n_tested] for trial in trials]
-    arms, engine = tuned_arms(study, training), study.engine
+    tuned = tuned_models(study, training)
     n_epochs = _EPOCHS * study.effort.max_samples // sum(map(len, training)) + 1
+    mlp = baselines.mlp(WINDOW).set_params(regressor__max_iter=n_epochs)
+    models = tuned | {"Back-propagation": mlp, "Persistence": baselines.persistence()}
     truth = np.concatenate([trial[-n_tested:] for trial in trials])
 
-    def score(model: str, seed: int) -> dict[str, Any]:
-        chosen = arms[model].seeded(seed, engine) if model in arms else _baseline(model, seed)
-        if model == "Back-propagation":
-            chosen.set_params(regressor__max_iter=n_epochs)
+    def score(model: Any, seed: int) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            predicted = one_step(chosen.fit(training), trials, n_tested)
+            predicted = truth + one_step_errors(model.fit(training), trials, n_tested)
         errors = {each.__name__: each(truth, predicted) for each in _ERRORS}
         return errors | {"first": predicted[:N_SHOWN]}
 
-    models = [*arms, "Back-propagation", "Persistence"]
-    table = study.sweep(score, {"model": models}, N_SEEDS)
-    shown = table.pop("first")[table["seed"] == 0].set_axis(models)
+    table = study.sweep(score, models, N_SEEDS)
+    shown = table.pop("first")[table["seed"] == 0].set_axis(list(models))
 
     figure, panels = drawing.figure("AB", (11, 4))
     drawing.dots(panels["A"], table, "model", "mae")
@@ -68,7 +67,7 @@ def compare(study: Study, series: Sequence[FloatArray], n_tested: int, name: str
     ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
     drawing.title(ax, "B  The first predictions of seed 0")
     summary = summarised(table, ["model"], ["mae", "mse", "sae"])
-    return Result(figure, table, summary, list(arms.values()))
+    return Result(figure, table, summary, tuned)
 
 
 def normalised(series: FloatArray, n_tested: int) -> FloatArray:
@@ -77,29 +76,25 @@ def normalised(series: FloatArray, n_tested: int) -> FloatArray:
     return (series - training.min()) / np.ptp(training)
 
 
-def tuned_arms(study: Study, training: list[FloatArray]) -> dict[str, Arm]:
-    """The paper's four networks, one without the window, and our default spiking model."""
+def tuned_models(study: Study, training: list[FloatArray]) -> Models:
+    """The paper's four networks, one without the window, and our default spiking reservoir."""
+    alone: dict[str, Any] = RESERVOIR_ALONE | {"washout": WASHOUT}
 
-    def network(name: str, window: int, **variant: Any) -> Arm:
+    def network(window: int, **variant: Any) -> tuple[Forecaster, Any]:
         esn = ESN(N_UNITS, leak_rate=LEAK_RATE, input_scaling=0.5 / window, **variant)
-        return Arm(name, Forecaster(esn, window=window, training_noise=0.0, washout=WASHOUT), SPACE)
+        return Forecaster(esn, window=window, training_noise=0.0, **alone), SPACE
 
-    arms = [network(name, WINDOW, **variant) for name, variant in VARIANTS.items()]
-    arms.append(network("ESN, window 1", 1))
-    arms.append(Arm("Improved", Forecaster(SpikingReservoir(), washout=WASHOUT)))
+    searches = {name: network(WINDOW, **variant) for name, variant in VARIANTS.items()}
+    searches["ESN, window 1"] = network(1)
+    searches["Improved"] = Forecaster(SpikingReservoir(), **alone), None
     # The search sees the end of the training data, and gets fewer trials, as each is slow.
     length = max(min(_TUNING_SAMPLES, study.effort.max_samples // 3) // len(training), 2 * WASHOUT)
     latest = [trial[-length:] for trial in training]
-    return tuned(arms, latest, horizon=1, n_trials=max(study.effort.n_trials // 4, 1))
+    return tune_all(searches, data=(latest,), horizon=1, n_trials=study.effort.n_trials // 4 or 1)
 
 
-def one_step(model: Any, trials: list[FloatArray], n_tested: int) -> FloatArray:
-    """The estimates of each trial's last `n_tested` samples, each from those before it."""
-    predictions = model.predict([trial[-n_tested - WASHOUT - 1 : -1] for trial in trials])
-    return np.concatenate([rows[-n_tested:] for rows in predictions])
-
-
-def _baseline(name: str, seed: int) -> Any:
-    if name == "Persistence":
-        return baselines.persistence()
-    return baselines.mlp(WINDOW, random_state=seed)
+def one_step_errors(model: Any, trials: list[FloatArray], n_tested: int) -> FloatArray:
+    """The errors on each trial's last `n_tested` samples, after a washout from rest."""
+    every_row: dict[str, Any] = {"start": WASHOUT + 1, "origins": None, "refit": False}
+    ends = [trial[-n_tested - WASHOUT - 1 :] for trial in trials]
+    return np.concatenate([backtest(model, end, horizon=1, **every_row)[0] for end in ends])

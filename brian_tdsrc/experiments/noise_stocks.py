@@ -21,10 +21,10 @@ def run(study: Study) -> Result:
 
         prices = checked(load_sp500_dataset())
     n_stocks = study.effort.max_samples // N_DAYS
-    series = list(prices.to_numpy().T[:n_stocks])
+    series = list(prices.to_numpy().T[:n_stocks])  # one step a row, whatever the dates
     result = noise.compare(study, series, N_TESTED, prices.columns[0])
     used = f"The last {len(prices):,} days of the first {len(series)} of {prices.shape[1]} stocks"
-    return Result(result.figure, result.table, f"{used}\n{result.summary}", result.arms)
+    return Result(result.figure, result.table, f"{used}\n{result.summary}", result.models)
 
 
 def checked(prices: Any) -> pd.DataFrame:

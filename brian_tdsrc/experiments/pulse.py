@@ -3,7 +3,6 @@
 Without noise a network that falls silent repeats itself, so everything is also run with noise.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,12 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
 from ..estimators.regressor import Regressor
-from ..estimators.settings import Settings
 from ..plot import style
 from ..reservoirs.esn import ESN
 from ..reservoirs.spiking import SpikingReservoir
 from . import drawing
-from .arms import Arm, each_tuned
+from .models import Models, seeded, tune_all
 from .pulse_task import TEST, Responses, searched
 from .study import Result, Study, joined
 
@@ -29,6 +27,7 @@ SPAN = 200  # ms
 SPLITS = (200, 100, 50, 40, 20, 10)  # neurons
 NOISES = (0.0, 0.02)  # standard deviations, in pulse heights
 LAG_STEPS, LAG_COUNTS = (2, 5, 10, 20, 40, 60), (1, 2, 3, 4, 5, 6)
+SWEPT = "TDSRC 40 x 5"  # the model whose lags are varied
 
 SPIKING_START: dict[str, Any] = {
     "sample_duration": 1 * ms,
@@ -55,17 +54,18 @@ ESN_SPACE = {
 
 def run(study: Study) -> Result:
     figure, panels = drawing.figure("ABC;DEF", (14, 7))
-    splits, lags, all_arms = [], [], []
+    splits, lags = [], []
+    all_models: Models = {}
     for noise, keys in zip(NOISES, ("ABC", "DEF"), strict=True):
-        arms = tuned_arms(study, noise)
-        grid = {"lag_step": LAG_STEPS, "n_lags": LAG_COUNTS}
-        splits.append(scored(study, arms, noise))
-        lags.append(scored(study, {"TDSRC 40 x 5": arms["TDSRC 40 x 5"]}, noise, grid))
-        all_arms += [replace(arm, name=f"{name}, noise {noise}") for name, arm in arms.items()]
+        models, respond = tuned_models(study, noise), partial(Responses, noise=noise)
+        grid, swept = {"lag_step": LAG_STEPS, "n_lags": LAG_COUNTS}, {SWEPT: models[SWEPT]}
+        splits.append(study.sweep(respond, models, N_SEEDS, {}).assign(noise=noise))
+        lags.append(study.sweep(respond, swept, N_SEEDS, grid).assign(noise=noise))
+        all_models |= {f"{name}, noise {noise}": model for name, model in models.items()}
 
         traces, heat_map, by_split = (panels[key] for key in keys)
         condition = f"{noise:.0%} input noise" if noise else "no noise"
-        _draw_traces(traces, arms, noise, study.engine)
+        _draw_traces(traces, models, noise, study.engine)
         drawing.title(traces, f"B  Test response of seed 0, {condition}")
         _draw_heat_map(heat_map, lags[-1])
         drawing.title(heat_map, f"C  40 neurons, {condition}")
@@ -75,40 +75,30 @@ def run(study: Study) -> Result:
     table = pd.concat(splits)
     errors = table.groupby(["noise", "model"], sort=False)["mse"].describe()
     summary = "Test MSE\n" + errors[["25%", "50%", "75%"]].to_string(float_format="{:.2g}".format)
-    return Result(figure, joined(splits=table, lags=pd.concat(lags)), summary, all_arms)
+    return Result(figure, joined(splits=table, lags=pd.concat(lags)), summary, all_models)
 
 
-def tuned_arms(study: Study, noise: float) -> dict[str, Arm]:
+def tuned_models(study: Study, noise: float) -> Models:
     """Each split of 200 features, with lags that together span 200 ms, and the ESN."""
 
-    def arm(name: str, reservoir: Any, space: dict, powers: tuple[int, ...] = (1,)) -> Arm:
+    def split(name: str, reservoir: Any, space: dict, powers: tuple[int, ...] = (1,)) -> dict:
         n_lags = N_FEATURES // reservoir.n_neurons
-        settings = Settings(n_lags=n_lags, lag_step=SPAN // n_lags, powers=powers)
-        fixed = Arm(name, Regressor(reservoir), space).fixed(settings)
-        return fixed.changed(drawing.sized(fixed), alpha="auto")
+        readout: dict[str, Any] = {"n_lags": n_lags, "lag_step": SPAN // n_lags, "powers": powers}
+        model = Regressor(reservoir, window=1, lag_decay=1.0, passthrough=False, **readout)
+        return {drawing.sized(name, model): (model, space)}
 
-    plain = {n: SpikingReservoir.paper(n, **SPIKING_START) for n in SPLITS}
-    arms = [arm("SRC" if n == N_FEATURES else "TDSRC", plain[n], SPIKING_SPACE) for n in plain]
-    arms += [
-        arm("ESN", ESN(N_FEATURES, spectral_radius=0.9, leak_rate=0.05), ESN_SPACE),
-        arm("Improved", SpikingReservoir(40, **SPIKING_START), SPIKING_SPACE, powers=(1, 2)),
-    ]
-    return each_tuned(arms, partial(searched, noise=noise, n_trials=study.effort.n_trials))
-
-
-def scored(study: Study, arms: dict[str, Arm], noise: float, readouts: Any = None) -> pd.DataFrame:
-    """The test error of each arm and seed, with each of `readouts` on the same simulation."""
-    engine = study.engine
-
-    def simulate(model: str, noise: float, seed: int) -> Responses:
-        return Responses(arms[model], noise, seed, engine)
-
-    return study.sweep(simulate, {"model": list(arms), "noise": noise}, N_SEEDS, readouts or {})
+    searches: dict[str, Any] = {}
+    for n in SPLITS:
+        plain = SpikingReservoir.paper(n, **SPIKING_START)
+        searches |= split("SRC" if n == N_FEATURES else "TDSRC", plain, SPIKING_SPACE)
+    searches |= split("ESN", ESN(N_FEATURES, spectral_radius=0.9, leak_rate=0.05), ESN_SPACE)
+    searches |= split("Improved", SpikingReservoir(40, **SPIKING_START), SPIKING_SPACE, (1, 2))
+    return tune_all(searches, searched, noise=noise, n_trials=study.effort.n_trials)
 
 
-def _draw_traces(ax: Axes, arms: dict[str, Arm], noise: float, engine: str) -> None:
-    for name in ("SRC 200", "TDSRC 40 x 5"):
-        responses = Responses(arms[name], noise, 0, engine)
+def _draw_traces(ax: Axes, models: Models, noise: float, engine: str) -> None:
+    for name in ("SRC 200", SWEPT):
+        responses = Responses(seeded(models[name], 0, engine), 0, noise)
         ax.plot(responses.response(), label=name, **drawing.line_look(name))
     ax.plot(responses.target[TEST], label="Target", **drawing.TRUTH)
     ax.set(xlabel="Time since the pulse ended (ms)", ylabel="Output", ylim=(-1.3, 1.3))

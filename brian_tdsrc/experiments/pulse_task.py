@@ -1,22 +1,24 @@
 """The pulse task: one pulse trains the readout, the next makes every choice, and a third tests.
 
 Only the 250 ms after each pulse have a target, so `tune`, which holds out the end of a series,
-does not apply. The search here has its sampler and its kind of space.
+does not apply. The search here has its sampler and its kind of space. The pulse reaches the cells
+unscaled, so a `Regressor` only describes each model, and is never fitted.
 """
 
-from dataclasses import replace
+import warnings
 from typing import Any
 
 import numpy as np
 
 from .. import datasets, metrics
 from ..arrays import FloatArray
+from ..readout.moments import Moments
 from ..readout.ridge import ALPHAS, solve, squared_errors
+from ..readout.stack import lag_delays
 from ..readout.weights import ReadoutWeights
 from ..search.space import Space
 from ..search.trials import Budget, run_trials
-from .arms import TUNING_SEED, Arm
-from .closed_loop import features_of
+from .models import TUNING_SEED, changed, seeded
 
 ONSET, PERIOD = 400, 1000  # samples of 1 ms
 WIDTH, RESPONSE = 20, 250  # as `datasets.pulses` makes them
@@ -26,15 +28,15 @@ TRAINING, VALIDATION, TEST = (
 
 
 class Responses:
-    """One seed of an arm, fed three noisy pulses. Calling it tests a readout."""
+    """A seeded model's reservoir, fed three noisy pulses. Calling it tests a readout."""
 
-    def __init__(self, arm: Arm, noise: float, seed: int, engine: str = "fused") -> None:
+    def __init__(self, model: Any, seed: int, noise: float) -> None:
         pulses, target = datasets.pulses(
             TEST.stop, onset=ONSET, period=PERIOD, noise_std=noise, random_state=seed
         )
-        self.settings, self.target = arm.settings, target[:, None]
-        simulation = arm.reservoir(seed, engine).fit(pulses).start()
-        self.features = features_of(simulation, pulses[:, None])
+        self.model, self.target = model, target[:, None]
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # may stay silent
+            self.features = model.reservoir.fit_transform(pulses)
 
     def __call__(self, **changes: Any) -> dict[str, float]:
         return {"mse": metrics.mse(self.target[TEST], self.response(**changes))}
@@ -45,8 +47,9 @@ class Responses:
 
     def validated(self, **changes: Any) -> tuple[ReadoutWeights, float]:
         """The fit to the first response whose ridge suits the second best, and its error there."""
-        readout = replace(self.settings, **changes).readout()
-        training, validation = readout.new_moments(), readout.new_moments()
+        readout = self.model.get_params(deep=False) | changes
+        delays = lag_delays(readout["n_lags"], readout["lag_step"], None)
+        training, validation = (Moments(delays, readout["powers"]) for _ in range(2))
         for moments, rows in ((training, TRAINING), (validation, VALIDATION)):
             moments.add(self.features[: rows.stop], self.target[: rows.stop], skip=rows.start)
         candidates = solve(training, ALPHAS)
@@ -54,19 +57,17 @@ class Responses:
         return candidates[int(errors.argmin())], float(errors.min())
 
 
-def searched(arm: Arm, noise: float, n_trials: int) -> Arm:
-    """`arm` with the reservoir that answers the second pulse best, on three networks."""
-    assert arm.space is not None
-    space = Space(arm.space, arm.model.reservoir)
+def searched(model: Any, space: Any, noise: float, n_trials: int) -> Any:
+    """`model` with the reservoir that answers the second pulse best, on three networks."""
 
-    def changed(changes: dict[str, Any]) -> Arm:
-        return arm.changed(**{f"reservoir__{name}": changes[name] for name in changes})
+    def candidate(changes: dict[str, Any]) -> Any:
+        return changed(model, reservoir=changed(model.reservoir, **changes))
 
     def loss_of(changes: dict[str, Any]) -> float:
         seeds = range(TUNING_SEED, TUNING_SEED + 3)
-        errors = [Responses(changed(changes), noise, seed).validated()[1] for seed in seeds]
+        runs = [Responses(seeded(candidate(changes), seed), seed, noise) for seed in seeds]
         # Errors span ten decades, so a mean of their logarithms would reward one lucky network.
-        return np.log(np.mean(errors))
+        return np.log(np.mean([run.validated()[1] for run in runs]))
 
-    trials = run_trials(loss_of, space, Budget(n_trials), TUNING_SEED)
-    return changed(min(trials, key=lambda trial: trial.loss).changes)
+    trials = run_trials(loss_of, Space(space, model.reservoir), Budget(n_trials), TUNING_SEED)
+    return candidate(min(trials, key=lambda trial: trial.loss).changes)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..search.sweep import sweep
-from .arms import Arm
+from .models import Models, seeded
 
 Shared = TypeVar("Shared")
 
@@ -43,10 +43,22 @@ class Study:
         return self._shared[key]
 
     def sweep(
-        self, function: Callable[..., Any], grid: Any, n_seeds: int, readouts: Any = None
+        self,
+        function: Callable[[Any, int], Any],
+        models: Models,
+        n_seeds: int,
+        readouts: Any = None,
     ) -> pd.DataFrame:
-        """A `sweep` with no failed cell, since means over the survivors would flatter a model."""
-        table = sweep(function, grid, seeds=min(n_seeds, self.effort.max_seeds), readouts=readouts)
+        """A `sweep` of ``function(model, seed)``, with each model drawn anew for each seed.
+
+        No run may fail, since means over the survivors would flatter a model.
+        """
+        engine, n_seeds = self.engine, min(n_seeds, self.effort.max_seeds)
+
+        def run(model: str, seed: int) -> Any:
+            return function(seeded(models[model], seed, engine), seed)
+
+        table = sweep(run, {"model": list(models)}, seeds=n_seeds, readouts=readouts)
         if len(errors := table.pop("error").dropna()):
             raise RuntimeError(f"{len(errors)} runs failed. The first: {errors.iloc[0]}")
         return table
@@ -59,7 +71,7 @@ class Result:
     figure: Figure
     table: pd.DataFrame
     summary: str
-    arms: Sequence[Arm] = ()
+    models: Models = field(default_factory=dict)
 
 
 def summarised(table: pd.DataFrame, by: Sequence[str], scores: Sequence[str]) -> str:

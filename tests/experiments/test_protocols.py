@@ -1,35 +1,50 @@
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 import pytest
-from brian_tdsrc.estimators.settings import Settings
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
-from brian_tdsrc import ESN, Forecaster, Regressor, baselines, datasets
+from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir, baselines, datasets
 from brian_tdsrc.experiments import noise, noise_stocks, pulse_task
-from brian_tdsrc.experiments.arms import ESN_SPACE, Arm, settings_table, tuned
+from brian_tdsrc.experiments.models import (
+    ESN_SPACE,
+    RESERVOIR_ALONE,
+    changed,
+    seeded,
+    settings_table,
+    tune_all,
+)
 from brian_tdsrc.experiments.study import QUICK, Study, summarised
 from brian_tdsrc.readout.ridge import ALPHAS
 from brian_tdsrc.readout.stack import stack
 
-PULSE_ARM = Arm("ESN", Regressor(ESN(8, leak_rate=0.05)), ESN_SPACE).fixed(Settings(2, 30))
+PULSE_MODEL = Regressor(ESN(8, leak_rate=0.05), n_lags=2, lag_step=30, powers=(1,))
 
 
-def test_a_tuned_arm_leaves_nothing_to_choose_and_each_seed_is_a_new_network():
-    arms = [Arm("searched", Forecaster(ESN(10)), ESN_SPACE), Arm("default", Forecaster(ESN(10)))]
-    series = datasets.mackey_glass(500)
-    for arm in tuned(arms, series, n_trials=2).values():
-        assert "auto" not in asdict(arm.settings).values()
-        a, again, b = (arm.seeded(seed).fit(series).reservoir_.bias_ for seed in (0, 0, 1))
-        assert (a == again).all() and (a != b).all()
-        assert settings_table([arm]).loc[0, "alpha"] == arm.settings.alpha
-    assert arms[0].model.alpha == "auto"
+def test_a_tuned_model_leaves_nothing_to_choose_and_each_seed_is_a_new_network():
+    given, series = Forecaster(ESN(10), **RESERVOIR_ALONE), datasets.mackey_glass(500)
+    searches = {"searched": (given, ESN_SPACE), "default": (given, None)}
+    models = tune_all(searches, data=(series,), n_trials=2)
+    for model in models.values():
+        a, again, b = (seeded(model, seed).fit(series) for seed in (0, 0, 1))
+        assert a.selection_results_.empty and not a.settings_.passthrough
+        assert (a.reservoir_.bias_ == again.reservoir_.bias_).all()
+        assert (a.reservoir_.bias_ != b.reservoir_.bias_).all()
+    assert settings_table(models)["alpha"].tolist() == [model.alpha for model in models.values()]
+    assert given.alpha == "auto"
+
+
+def test_a_study_gives_its_engine_to_the_spiking_models():
+    def engine(model, seed):
+        return {"engine": getattr(model.reservoir, "engine", "its own")}
+
+    models = {"cells": Forecaster(SpikingReservoir()), "units": Forecaster(ESN())}
+    table = Study(QUICK, "runtime").sweep(engine, models, n_seeds=1)
+    assert table["engine"].tolist() == ["runtime", "its own"]
 
 
 def test_the_pulse_readout_is_fitted_on_the_first_response_and_chosen_on_the_second():
-    responses = pulse_task.Responses(PULSE_ARM, noise=0.02, seed=0)
+    responses = pulse_task.Responses(seeded(PULSE_MODEL, 0), seed=0, noise=0.02)
     t = np.arange(250) / 1000
     wave = np.sin(2 * np.pi * 6 * t) * np.sin(2 * np.pi * 12 * t)
     first, second, third = (
@@ -43,18 +58,19 @@ def test_the_pulse_readout_is_fitted_on_the_first_response_and_chosen_on_the_sec
 
 
 def test_the_pulse_search_returns_no_worse_than_its_start():
-    def loss(arm):
-        errors = [pulse_task.Responses(arm, 0, seed).validated()[1] for seed in (1000, 1001, 1002)]
-        return np.mean(errors)
+    def loss(model):
+        runs = [pulse_task.Responses(seeded(model, seed), seed, 0) for seed in (1000, 1001, 1002)]
+        return np.mean([run.validated()[1] for run in runs])
 
-    poor = PULSE_ARM.changed(reservoir__leak_rate=1.0, reservoir__spectral_radius=0.01)
-    assert loss(pulse_task.searched(poor, 0, n_trials=6)) < loss(poor)
+    poor = changed(PULSE_MODEL, reservoir__leak_rate=1.0, reservoir__spectral_radius=0.01)
+    assert loss(pulse_task.searched(poor, ESN_SPACE, 0, n_trials=6)) < loss(poor)
 
 
-def test_one_step_estimates_line_up_with_the_last_samples():
+def test_one_step_errors_line_up_with_the_last_samples():
     trials = [np.arange(300.0), np.arange(300.0) ** 2]
-    predicted = noise.one_step(baselines.persistence().fit(trials), trials, n_tested=2)
-    assert_allclose(predicted, [297, 298, 297**2, 298**2])
+    model = baselines.persistence().fit([trial[:-2] for trial in trials])
+    errors = noise.one_step_errors(model, trials, n_tested=2)
+    assert_allclose(errors, [-1, -1, 297**2 - 298**2, 298**2 - 299**2])
 
 
 def test_normalising_does_not_look_at_the_test_part():
@@ -80,7 +96,7 @@ def test_a_study_computes_a_shared_result_once():
 
 def test_a_failed_seed_is_never_left_out_of_a_result():
     with pytest.raises(RuntimeError, match="ZeroDivisionError"), pytest.warns(RuntimeWarning):
-        Study(QUICK).sweep(lambda seed: 1 / seed, {}, n_seeds=20)
+        Study(QUICK).sweep(lambda model, seed: 1 / seed, {"a": Forecaster()}, n_seeds=20)
 
 
 def test_the_summary_gives_mean_and_standard_deviation():
