@@ -1,6 +1,5 @@
 """Turn what users pass as a series, or as trials, into checked arrays."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -50,37 +49,6 @@ def is_trials(values: Any) -> bool:
             return len(first) > 0 and np.asarray(first[0]).ndim > 0
         return (first.ndim if hasattr(first, "ndim") else np.asarray(first).ndim) > 0
     return getattr(values, "ndim", 0) == 3
-
-
-def as_trials(name: str, values: Any, n_channels: int | None = None) -> list[FloatArray]:
-    """Return one series, or several, as a list of checked trials with the same channels."""
-    if not is_trials(values):
-        return [as_series(name, values, n_channels)]
-    trials = [as_series(f"{name}[{i}]", trial, n_channels) for i, trial in enumerate(values)]
-    for i, trial in enumerate(trials):
-        if trial.shape[1] != trials[0].shape[1]:
-            raise ValueError(
-                f"{name}[{i}] has shape {trial.shape}, but {name}[0] has shape {trials[0].shape}. "
-                "Give every trial the same channels, with time as the first axis."
-            )
-    return trials
-
-
-def first_trial(values: Any) -> Any:
-    """The series itself, or the first of several, as the user passed it."""
-    return values[0] if is_trials(values) else values
-
-
-def check_paired(inputs: Sequence[FloatArray], targets: Sequence[FloatArray]) -> None:
-    """Refuse inputs ``X`` and targets ``y`` that do not match row for row."""
-    if len(inputs) != len(targets):
-        raise ValueError(f"X has {len(inputs)} trials and y has {len(targets)}. Pass as many.")
-    for i, (X, y) in enumerate(zip(inputs, targets, strict=True)):
-        if len(X) != len(y):
-            where = f" in trial {i}" if len(inputs) > 1 else ""
-            raise ValueError(
-                f"X has {len(X)} samples and y has {len(y)}{where}. Pass one target for each input."
-            )
 
 
 def _as_floats(name: str, values: Any) -> FloatArray:

@@ -11,6 +11,7 @@ PLAIN = {
     "lag_decay": 1.0,
     "window": 1,
     "window_step": 1,
+    "passthrough": False,
     "alpha": 1e-6,
     "training_noise": 0.0,
     "random_state": 0,

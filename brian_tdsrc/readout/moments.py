@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray, as_series, check_paired
+from ..arrays import FloatArray, IntArray, as_series
 from ..checks import MAX_FEATURES, readout_memory, whole_number, within_limit
 from .gram import add_outer, stacked_moments
 from .stack import check_powers, lag_delays, raise_to
@@ -111,7 +111,10 @@ class Moments:
         features = as_series("features", features, self.n_features or None)
         targets = as_series("targets", targets, self.n_outputs or None)
         inputs = as_inputs(inputs, len(features), self.n_inputs if self.n_features else None)
-        check_paired([features], [targets])
+        if len(targets) != len(features):
+            raise ValueError(
+                f"features has {len(features)} samples and targets has {len(targets)}. Pass as many."
+            )
         skip = min(whole_number("skip", skip, low=0), len(features))
         if not self.n_features:
             self.set_sizes(features.shape[1], inputs.shape[1], targets.shape[1])

@@ -46,7 +46,9 @@ class ReadoutWeights:
         return np.vstack([self.coefficients.reshape(-1, len(self.intercept)), self.passthrough])
 
     def times(self, factor: float) -> "ReadoutWeights":
-        """Return the weights whose output is `factor` times as large."""
+        """Return the weights whose output is `factor` times as large. With 1, they are these."""
+        if factor == 1:
+            return self
         parts = ("coefficients", "passthrough", "intercept")
         return replace(self, **{name: factor * getattr(self, name) for name in parts})
 

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from brian2 import Network, NeuronGroup, StateMonitor, linked_var, ms
-from brian_tdsrc.estimators.limits import OutOfRangeWarning
 
-from brian_tdsrc import datasets
+from brian_tdsrc import OutOfRangeWarning, datasets
 from brian_tdsrc.engines.brian.build import cuda_options, gpu_architectures, make
 from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.estimators.classifier import Classifier
@@ -27,6 +26,8 @@ WAVES = np.column_stack([np.sin(STEPS / 3) * 4 + 30, np.cos(STEPS / 5) / 100])
 TREND = WAVES + [0.5, 0] * STEPS[:, None]
 SETTINGS = {"n_lags": 2, "lag_step": 2, "powers": (1, 2), "lag_decay": 1, "alpha": 1e-2}
 SETTINGS |= {"window": 2, "window_step": 3, "passthrough": True, "washout": 20}
+LINEAR = SETTINGS | {"linear_lags": 3, "correction": 1, "training_noise": 0}
+LOOP = LINEAR | {"season": 0, "difference": False, "margin": 0.25}
 
 
 def reservoir(engine="fused"):
@@ -35,13 +36,13 @@ def reservoir(engine="fused"):
 
 @pytest.fixture(scope="module")
 def forecaster():
-    return Forecaster(reservoir(), difference=True, **SETTINGS).fit(TREND)
+    return Forecaster(reservoir(), **LOOP | {"difference": True}).fit(TREND)
 
 
 @pytest.fixture(scope="module")
 def regressor():
     X = pd.DataFrame(WAVES, columns=["a", "b"])
-    return Regressor(reservoir(), **SETTINGS).fit(X, np.roll(WAVES[:, 0], 2) * 7)
+    return Regressor(reservoir(), **LINEAR).fit(X, np.roll(WAVES[:, 0], 2) * 7)
 
 
 def watched(make_model, n_samples):
@@ -73,7 +74,7 @@ def test_a_forecaster_that_joins_a_network_later_starts_at_its_first_row(forecas
 
 
 def test_the_loop_is_held_near_the_data_that_it_has_seen():
-    model = Forecaster(reservoir(), **SETTINGS).fit(WAVES)
+    model = Forecaster(reservoir(), **SETTINGS | {"passthrough": False}).fit(WAVES)
     model.readout_.weights_.intercept[0] = 50
     history = WAVES[:30] * [1.2, 1]
     with pytest.warns(OutOfRangeWarning):
@@ -98,14 +99,14 @@ def test_a_regressor_reads_a_users_variable_or_a_table(regressor):
     "engine", ["runtime", pytest.param("cpp_standalone", marks=pytest.mark.slow)]
 )
 def test_fit_forecast_and_refit_agree_with_the_fused_engine(engine):
-    model = Forecaster(reservoir(engine), **SETTINGS)
+    model = Forecaster(reservoir(engine), **LOOP)
     for series in [WAVES[:60, 0], WAVES[5:75, 0] * 2]:
-        expected = Forecaster(reservoir(), **SETTINGS).fit(series).forecast(8)
+        expected = Forecaster(reservoir(), **LOOP).fit(series).forecast(8)
         np.testing.assert_allclose(model.fit(series).forecast(8), expected, rtol=0, atol=1e-9)
 
 
 def test_a_longer_forecast_makes_no_more_runs(monkeypatch):
-    model, runs, run = Forecaster(reservoir("runtime"), **SETTINGS).fit(WAVES[:40]), [], Network.run
+    model, runs, run = Forecaster(reservoir("runtime"), **LOOP).fit(WAVES[:40]), [], Network.run
     monkeypatch.setattr(Network, "run", lambda *args, **more: runs.append(run(*args, **more)))
     with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
         assert len(model.forecast(30)) == 30 and len(runs) == 1

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from brian2 import Network, StateMonitor, pA
-from brian_tdsrc.estimators.settings import Settings
-from brian_tdsrc.estimators.trial_means import TrialMeans
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,8 +11,10 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
 from brian_tdsrc import ESN, Classifier, SpikingReservoir
-from brian_tdsrc.estimators import training
+from brian_tdsrc.pipeline import features
+from brian_tdsrc.pipeline.settings import Settings
 from brian_tdsrc.readout.stack import stack
+from brian_tdsrc.selection.trial_means import TrialMeans
 
 
 def waves(n_each=10, paces=(0.3, 0.8, 1.6), seed=0, lengths=(15, 30)):
@@ -63,7 +63,7 @@ def test_leave_one_out_matches_refitting(n_features):
     left_out = [cross_val_predict(Ridge(20 * alpha), columns, targets, cv=20) for alpha in alphas]
     losses = np.mean((left_out - targets) ** 2, axis=(1, 2))
     means = TrialMeans([0], [1], columns[:, None, None], np.empty((20, 0)))
-    fit = means.fit(Settings(), targets, alphas)
+    fit = means.fit(Settings(), targets, np.ones(20), alphas)
     assert fit.alpha == alphas[losses.argmin()]
     assert fit.loss == pytest.approx(losses.min())
 
@@ -72,7 +72,7 @@ def test_long_trials_give_the_same_readout_in_blocks(monkeypatch):
     X, y = waves(2, lengths=(1500, 2500))
     model = small(n_lags=3, lag_step=600, alpha=0.1, washout=1100)
     whole = model.fit(X, y).decision_function(X)
-    monkeypatch.setattr(training, "_FEATURES_AT_ONCE", 1)
+    monkeypatch.setattr(features, "_FEATURES_AT_ONCE", 1)
     assert_allclose(model.fit(X, y).decision_function(X), whole, atol=1e-9)
 
 

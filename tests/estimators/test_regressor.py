@@ -8,7 +8,7 @@ from reference import PLAIN, delayed
 from sklearn.linear_model import Ridge
 
 from brian_tdsrc import ESN, Regressor, SpikingReservoir
-from brian_tdsrc.estimators import training
+from brian_tdsrc.pipeline import features
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (2500, 2))
@@ -55,7 +55,7 @@ def test_training_in_blocks_equals_training_at_once(monkeypatch):
     options = PLAIN | {"window": 3, "passthrough": True, "washout": 1100, "training_noise": 0.1}
     model, trials = Regressor(ESN(10, noise_std=0.01), **options), ([X, X[:1200]], [Y, Y[:1200]])
     at_once = model.fit(*trials).predict(X[:50])
-    monkeypatch.setattr(training, "_FEATURES_AT_ONCE", 1)
+    monkeypatch.setattr(features, "_FEATURES_AT_ONCE", 1)
     assert_allclose(model.fit(*trials).predict(X[:50]), at_once, atol=1e-7)
 
 

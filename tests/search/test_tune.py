@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from brian2 import pA
-from brian_tdsrc.estimators.validation import Validation
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 

@@ -10,6 +10,7 @@ from brian_support import izhikevich_spikes, random_readout, small_circuit, summ
 from brian_tdsrc.engines.brian import BrianSimulation
 from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.engines.simulation import Feedback
+from brian_tdsrc.readout.predictor import Predictor
 from brian_tdsrc.readout.stack import stack
 from brian_tdsrc.spiking.cells import LIF
 from brian_tdsrc.spiking.neuron import NeuronModel
@@ -33,10 +34,10 @@ def surroundings():
 def test_open_and_closed_loop_in_pieces_match_an_independent_integration(engine):
     circuit, readout = small_circuit(width=2), random_readout(12, n_inputs=2)
     record, limits = ["features", "spikes", "v"], (np.array([-1.0]), np.array([0.6]))
-    simulation = BrianSimulation(circuit, [0, 3], engine)
-    first = simulation.run(INPUTS[:4], readout, Feedback(0, *limits), record)
+    simulation = BrianSimulation(circuit, [0, 3], 3, engine)
+    first = simulation.run(INPUTS[:4], Predictor(readout), Feedback(0, *limits), record)
     branch = simulation.copy()
-    second = simulation.run(INPUTS[4:], readout, Feedback(8, *limits), record)
+    second = simulation.run(INPUTS[4:], Predictor(readout), Feedback(8, *limits), record)
     assert (len(branch.fed), len(simulation.fed)) == (4, 18)
 
     window = stack(np.vstack([INPUTS, second.forecast.clip(*limits)]), [0, 3])
@@ -52,8 +53,8 @@ def test_open_and_closed_loop_in_pieces_match_an_independent_integration(engine)
     assert (first.variables["v"].shape, second.variables["v"].shape) == ((80, 12), (280, 12))
     np.testing.assert_allclose(first.variables["v"][0], float(-60 * mV))
 
-    unfed = BrianSimulation(circuit, [0, 3], engine)
-    from_rest = unfed.run(INPUTS[:0], readout, Feedback(2, *limits), record)
+    unfed = BrianSimulation(circuit, [0, 3], 3, engine)
+    from_rest = unfed.run(INPUTS[:0], Predictor(readout), Feedback(2, *limits), record)
     np.testing.assert_allclose(from_rest.forecast[0], readout.intercept)
     indices, _ = izhikevich_spikes(circuit, stack(from_rest.forecast.clip(*limits), [0, 3]))
     np.testing.assert_array_equal(from_rest.spike_indices, indices)
@@ -61,7 +62,7 @@ def test_open_and_closed_loop_in_pieces_match_an_independent_integration(engine)
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_noise_follows_its_seed_in_threads_and_the_caller_is_undisturbed(engine):
-    at_rest = BrianSimulation(small_circuit(NOISY), [0], engine)
+    at_rest = BrianSimulation(small_circuit(NOISY), [0], 1, engine)
 
     def features(noise_seed, cut):
         simulation = at_rest.copy(noise_seed)
@@ -79,7 +80,7 @@ def test_noise_follows_its_seed_in_threads_and_the_caller_is_undisturbed(engine)
 def test_a_callers_standalone_device_survives_a_run_and_an_error():
     with private_device("cpp_standalone", 0.00007):
         before = surroundings()
-        simulation = BrianSimulation(small_circuit(), [0], "runtime")
+        simulation = BrianSimulation(small_circuit(), [0], 1, "runtime")
         run = simulation.run(INPUTS[:2])
         assert (run.outputs.shape, run.features, run.spike_times) == ((2, 0), None, None)
         with pytest.raises(ValueError, match="record must be one of 'I_in'"):
@@ -90,7 +91,7 @@ def test_a_callers_standalone_device_survives_a_run_and_an_error():
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_ctrl_c_raises(engine):
-    simulation = BrianSimulation(small_circuit(NOISY), [0], engine)
+    simulation = BrianSimulation(small_circuit(NOISY), [0], 1, engine)
     simulation.run(INPUTS[:1], record=["features"] if engine != "runtime" else [])
     before, main = surroundings(), threading.main_thread().ident
     timer = threading.Timer(1.5, signal.pthread_kill, [main, signal.SIGINT])
@@ -103,4 +104,4 @@ def test_ctrl_c_raises(engine):
 def test_a_missing_compiler_says_what_to_install(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(RuntimeError, match="build-essential"):
-        BrianSimulation(small_circuit(), [0], "cpp_standalone").run(INPUTS)
+        BrianSimulation(small_circuit(), [0], 1, "cpp_standalone").run(INPUTS)

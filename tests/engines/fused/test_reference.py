@@ -14,6 +14,7 @@ from scipy import sparse
 
 from brian_tdsrc import ESN, NeuronModel, SpikingReservoir
 from brian_tdsrc.engines.simulation import Feedback
+from brian_tdsrc.readout.predictor import Predictor
 
 MAKERS = {"paper": SpikingReservoir.paper, "interpolated": SpikingReservoir}
 OPTIONS = {
@@ -38,7 +39,7 @@ def test_open_and_closed_loop(cell, engine):
     reservoir = MAKERS[cell](10, engine=engine, synaptic_delay=(0 * ms, 3 * ms), **OPTIONS)
     reservoir.fit(np.zeros((1, 4)))
     window, readout = np.array([0, 2]), random_readout(10, 2, n_inputs=4)
-    run = reservoir.start(window, 3).run(INPUTS, readout, unlimited(10, 2), ["spikes"])
+    run = reservoir.start(window, 3).run(INPUTS, Predictor(readout), unlimited(10, 2), ["spikes"])
 
     cells = Cells(reservoir, cell == "interpolated")
     outputs = run_loop(cells, readout, window, INPUTS, 10)
@@ -121,7 +122,7 @@ def test_esn_in_open_and_closed_loop(compression):
     esn.fit(np.zeros((1, 4)))
     window, readout = np.array([0, 3]), random_readout(esn.n_outputs, 2, n_inputs=4)
     readout = replace(readout, coefficients=readout.coefficients * 30)
-    run = esn.start(window, 3).run(INPUTS, readout, unlimited(10, 2))
+    run = esn.start(window, 3).run(INPUTS, Predictor(readout), unlimited(10, 2))
     outputs = run_loop(Units(esn), readout, window, INPUTS, 10)
     assert_allclose(np.vstack([run.outputs, run.forecast[1:]]), outputs[:-1], rtol=0, atol=1e-12)
 

@@ -18,9 +18,10 @@ from brian_tdsrc import ESN, NeuronModel, SpikingReservoir
 from brian_tdsrc.engines.fused import compiler, functions, simulation
 from brian_tdsrc.engines.fused.statements import NotFusable
 from brian_tdsrc.engines.simulation import Feedback
+from brian_tdsrc.readout.predictor import Predictor
 
 INPUTS = np.random.default_rng(0).normal(size=(100, 1))
-WINDOW, READOUT = np.array([0, 3]), random_readout(9, n_inputs=2)
+WINDOW, READOUT = np.array([0, 3]), Predictor(random_readout(9, n_inputs=2))
 LOOP = Feedback(15, np.array([-1.0]), np.array([1.0]))
 RESERVOIRS = [
     SpikingReservoir(9, synaptic_delay=7 * ms, sample_duration=5.5 * ms, coupling=3 * nS),
