@@ -60,6 +60,11 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
         return self.input_layout_.n_channels
 
     @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the input's columns in fitting, if they were all text."""
+        return self.input_layout_.feature_names
+
+    @property
     def washout_(self) -> int:
         return self.n_lags_ - 1
 
@@ -105,7 +110,7 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
         limits, window = feedback_limits(state.seen, n_steps), scaled[::-1][: self.n_lags_].ravel()
         forecast = np.empty((n_steps, scaled.shape[1]))
         for row in forecast:
-            row[:] = self.regressor_.predict(window[None])[0]
+            row[:] = self._next_rows(window[None])[0]
             window = np.concatenate([row.clip(limits.low, limits.high), window[: -len(row)]])
         remedy = "Try fewer lags, or difference=True for a trend."
         forecast = held_in_range(forecast, state.seen, remedy=remedy)
@@ -114,9 +119,16 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
     def _outputs(self, trials: list[FloatArray]) -> list[FloatArray]:
         outputs = []
         for scaled, levels, _ in map(self.preprocessing_.apply, trials):
-            estimates = self.regressor_.predict(stack(scaled, range(self.n_lags_)))
-            outputs.append(self.preprocessing_.estimates(estimates.reshape(scaled.shape), levels))
+            estimates = self._next_rows(stack(scaled, range(self.n_lags_)))
+            outputs.append(self.preprocessing_.estimates(estimates, levels))
         return outputs
+
+    def _next_rows(self, windows: FloatArray) -> FloatArray:
+        """The scaled row after each window. A channel that never varied sways no other one."""
+        varies, difference = self.preprocessing_.varies, self.preprocessing_.difference
+        estimates = self.regressor_.predict(windows * np.tile(varies, self.n_lags_))
+        unlearnt = 0 if difference else windows[:, : len(varies)]
+        return np.where(varies, estimates.reshape(len(windows), -1), unlearnt)
 
 
 def persistence() -> Autoregression:

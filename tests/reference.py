@@ -3,6 +3,8 @@
 import numpy as np
 from brian_support import summed_kernels
 
+UNLIMITED = (-np.inf, np.inf)
+
 # Nothing is left on "auto", so that tests neither wait for a search nor depend on its result.
 PLAIN = {
     "n_lags": 3,
@@ -16,6 +18,11 @@ PLAIN = {
     "training_noise": 0.0,
     "random_state": 0,
 }
+
+
+# The same with a linear part, for a `Regressor` and then for a `Forecaster`.
+LINEAR = PLAIN | {"passthrough": True, "linear_lags": 4, "correction": 1.0}
+LINEAR_LOOP = LINEAR | {"difference": False, "season": 0, "margin": 0.25}
 
 
 def waves(n_samples, n_channels=None):
@@ -110,17 +117,27 @@ class Units:
         return self.state if esn.projection_ is None else esn.projection_ @ self.state
 
 
-def run_loop(network, weights, input_delays, inputs, n_closed=0):
-    """The readout after each input, and after each of `n_closed` samples of its own output."""
+def run_loop(network, predictor, input_delays, inputs, n_closed=0, limits=UNLIMITED):
+    """The output after each input, and after each of `n_closed` samples of its own output."""
+    weights, linear, input_range, correction_range = vars(predictor).values()
+    input_range, correction_range = (
+        UNLIMITED if ends is None else ends for ends in (input_range, correction_range)
+    )
     fed, features, outputs = list(inputs), [], []
     for t in range(len(inputs) + n_closed):
         if t == len(fed):
-            fed.append(outputs[-1])
-        window = np.concatenate([fed[t - d] if t >= d else 0 * fed[0] for d in input_delays])
+            fed.append(np.clip(outputs[-1], *limits))
+        window = np.concatenate(
+            [np.clip(fed[t - d], *input_range) if t >= d else 0 * fed[0] for d in input_delays]
+        )
         features.append(network.feed(window))
         output = weights.intercept + window[: len(weights.passthrough)] @ weights.passthrough
         for k, delay in enumerate(weights.delays[weights.delays <= t]):
             for p, power in enumerate(weights.powers):
                 output = output + features[t - delay] ** power @ weights.coefficients[k, p]
+        output = np.clip(output, *correction_range)
+        if linear is not None:
+            lags = zip(fed[t::-1], linear.coefficients[:, 0], strict=False)
+            output = output + linear.intercept + sum(sample @ matrix for sample, matrix in lags)
         outputs.append(output)
     return np.array(outputs)

@@ -82,3 +82,13 @@ def test_bad_input_is_refused_and_the_fit_survives():
     with pytest.raises(TypeError, match="regressor"):
         baselines.Autoregression(LogisticRegression()).fit(NOISE)
     assert_allclose(model.forecast(3), before)
+
+
+@pytest.mark.parametrize(
+    "model", [baselines.linear(2), baselines.mlp(2, n_hidden=5, random_state=0)]
+)
+def test_a_channel_that_never_varied_is_repeated_and_sways_no_other(model):
+    still, moved = (np.column_stack([NOISE[:60, 0], np.full(60, x)]) for x in (1013, 1023))
+    model.fit(still)
+    assert_allclose(model.predict(moved), model.predict(still) + np.array([0, 10]))
+    assert_allclose(model.forecast(1, moved), model.forecast(1) + np.array([0, 10]))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from brian2 import Quantity
+from brian2 import Equations, Quantity, volt
+from brian2.utils.stringtools import get_identifiers
 from numpy.typing import NDArray
 from scipy.linalg import svdvals
 from sklearn.utils.validation import check_is_fitted
@@ -20,12 +21,14 @@ from ..pipeline.settings import Settings
 from ..reservoirs.base import NO_WINDOW, Reservoir
 from ..reservoirs.spiking import SpikingReservoir
 from ..series import Layout, Series
+from ..spiking.neuron import NeuronModel
 from .report import HealthReport
 
 _MAX_SAMPLES = 2000
 _MIN_SAMPLES = 50
 _PAST_SAMPLES = 400
 _LOOP_SAMPLES = 500
+_STEPS_AT_ONCE = 4_000_000  # of all cells together
 _ROUNDING = 1e-9
 
 
@@ -58,11 +61,9 @@ def health(model: Any, series: Any = None) -> HealthReport:
         raise ValueError("series is missing. Pass some typical input, such as the training data.")
     if isinstance(model, ReservoirModel):
         pipeline = model.pipeline_
-        raw = (
-            [model.history_]
-            if series is None
-            else model.input_layout_.read("series", series).trials
-        )  # type: ignore[attr-defined]
+        if series is None and isinstance(model, Forecaster):
+            series = model.history_
+        raw = _checked(model.input_layout_.read("series", series))
         scaled = [pipeline.predictor.clipped(pipeline.preprocessing.apply(x).scaled) for x in raw]
         report = _reservoir_health(pipeline.reservoir, pipeline.input_delays, scaled)
         if not isinstance(model, Forecaster):
@@ -70,19 +71,27 @@ def health(model: Any, series: Any = None) -> HealthReport:
         return replace(report, copy_ratio=_copy_ratio(model, raw), strays=_strays(model, raw[-1]))
     if hasattr(model, "n_features_in_"):
         layout = getattr(model, "input_layout_", Layout(model.n_features_in_, False, None))
-        trials = layout.read("series", series).trials
+        trials = _checked(layout.read("series", series))
     else:
-        trials = Series.read("series", series).trials
+        trials = _checked(Series.read("series", series))
         model = Settings().drawn(model, trials[0].shape[1])
     return _reservoir_health(model, NO_WINDOW, list(map(Scaler.of(trials).transform, trials)))
+
+
+def _checked(series: Series) -> list[FloatArray]:
+    rows = np.concatenate(series.trials)[-_MAX_SAMPLES:]
+    if len(rows) < _MIN_SAMPLES or not np.ptp(rows, axis=0).any():
+        raise ValueError(
+            f"series must have at least {_MIN_SAMPLES} samples, and not be constant."
+            + series.transposed_hint
+        )
+    return series.trials
 
 
 def _reservoir_health(
     reservoir: Reservoir, input_delays: IntArray, trials: list[FloatArray]
 ) -> HealthReport:
     inputs = np.concatenate(trials)[-_MAX_SAMPLES:]
-    if len(inputs) < _MIN_SAMPLES or not np.ptp(inputs, axis=0).any():
-        raise ValueError(f"series must have at least {_MIN_SAMPLES} samples, and not be constant.")
     (on_noise, first), (_, second) = (
         np.split(_after_random_past(reservoir, input_delays, inputs, seed), [_PAST_SAMPLES])
         for seed in (0, 1)
@@ -101,7 +110,31 @@ def _reservoir_health(
         singular_values=singular_values / (singular_values.sum() or 1),
         # Spiking cells never forget their phase, so it is their rates that have to agree.
         distance=np.sqrt(np.mean((first - second) ** 2, axis=1)) / spread,
+        lowest_potential=_lowest_potential(reservoir, input_delays, inputs) if spiking else None,
     )
+
+
+def _lowest_potential(reservoir: Any, input_delays: IntArray, inputs: FloatArray) -> float | None:
+    """The lowest membrane potential of any cell, or None if the neuron has none in volts."""
+    circuit, lowest = reservoir.circuit_, np.inf
+    if not (names := _potentials(circuit.neuron)):
+        return None
+    simulation = reservoir.fastest().start(input_delays)
+    n_rows = _STEPS_AT_ONCE // (circuit.steps_per_sample * circuit.n_neurons) + 1
+    # An engine that cannot resume would replay all the earlier pieces for each one.
+    for start in range(0, len(inputs) if simulation.resumes else 1, n_rows):
+        recorded = simulation.run(inputs[start : start + n_rows], record=names).variables
+        lowest = min(lowest, *(values.min() for values in recorded.values()))
+    return float(lowest)
+
+
+def _potentials(neuron: NeuronModel) -> list[str]:
+    """The state variables in volts that the threshold tests, itself or through subexpressions."""
+    equations, tested = Equations(neuron.equations), get_identifiers(neuron.threshold)
+    for name, expression in equations.get_substituted_expressions(include_subexpressions=True):
+        if name in tested & equations.subexpr_names:
+            tested |= expression.identifiers
+    return sorted(n for n in tested & equations.diff_eq_names if equations[n].dim == volt.dim)
 
 
 def _after_random_past(

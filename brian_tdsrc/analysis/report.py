@@ -12,6 +12,7 @@ MAX_SATURATED = 0.25
 MIN_RANK = 3.0
 MAX_DIVERGENCE = 0.25
 MAX_COPY_RATIO = 0.95
+MIN_POTENTIAL = -0.15  # volts
 
 # What is wrong, then the remedy for a spiking reservoir, then the one for an ESN.
 _ADVICE = {
@@ -36,6 +37,11 @@ _ADVICE = {
         "Lower spectral_radius, or raise leak_rate.",
     ),
 }
+_HYPERPOLARISED = (
+    "The membrane potential falls to {:.0f} mV, far below that of any real cell. Use real "
+    "inhibition, which has a reversal potential, as NeuronModel.izhikevich_ei() does. Or lower "
+    "coupling, inhibition or input_scale, or raise bias."
+)
 _COPYING = (
     "The prediction is no better than a copy of the last input. If the series is more than a "
     "random walk, lower alpha, raise n_lags or lag_step, or try difference=True."
@@ -65,6 +71,9 @@ class HealthReport:
     distance : array
         At each sample, how far apart the features of two runs are that had different pasts, in
         units of the features' spread.
+    lowest_potential : float or None
+        The lowest membrane potential of any cell at any step, in volts. That is the variable in
+        volts that the threshold tests; it is None if the neuron has none.
     copy_ratio : float or None
         A `Forecaster`'s one-step error over that of repeating the last sample.
     strays : bool or None
@@ -77,6 +86,7 @@ class HealthReport:
     saturated_share: float
     singular_values: FloatArray
     distance: FloatArray
+    lowest_potential: float | None = None
     copy_ratio: float | None = None
     strays: bool | None = None
 
@@ -95,7 +105,8 @@ class HealthReport:
     def problems(self) -> dict[str, str]:
         """For each check that failed, what to change. It is empty for a healthy model.
 
-        The checks are "silent", "saturated", "low_rank", "diverging", "copying" and "unstable".
+        The checks are "silent", "saturated", "low_rank", "diverging", "hyperpolarised", "copying"
+        and "unstable".
         """
         silent, saturated = self.silent_share > MAX_SILENT, self.saturated_share > MAX_SATURATED
         least_rank = min(MIN_RANK, len(self.activity) / 4)
@@ -111,6 +122,8 @@ class HealthReport:
             for name, (what, for_spikes, for_rates) in _ADVICE.items()
             if failed[name]
         }
+        if not silent and (lowest := self.lowest_potential or 0) < MIN_POTENTIAL:
+            found["hyperpolarised"] = _HYPERPOLARISED.format(1e3 * lowest)
         if self.copy_ratio is not None and self.copy_ratio > MAX_COPY_RATIO:
             found["copying"] = _COPYING
         if self.strays:
@@ -126,6 +139,8 @@ class HealthReport:
             "Effective rank": f"{self.effective_rank:.1f}",
             "Two starts differ by": f"{self.divergence:.2g} of the spread",
         }
+        if self.lowest_potential is not None:
+            rows["Lowest potential"] = f"{1e3 * self.lowest_potential:.0f} mV"
         if self.copy_ratio is not None:
             rows["One-step error"] = f"{self.copy_ratio:.2g} of persistence's"
         if self.strays is not None:

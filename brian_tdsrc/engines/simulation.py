@@ -59,8 +59,11 @@ class Simulation(Protocol):
     def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:
         """Feed one 1-D sample with the least overhead. The next step may overwrite the output."""
 
-    def recent(self) -> tuple[FloatArray, FloatArray]:
-        """The latest inputs and features, oldest first, at least as far back as any delay."""
+    def recent(self, predictor: Predictor | None = None) -> tuple[FloatArray, FloatArray]:
+        """The latest inputs and features, oldest first, at least as far back as any delay.
+
+        An engine that replays needs the `predictor` that was run, for its input range.
+        """
 
     def get_state(self) -> dict[str, Any]:
         """A copy of all that has changed since rest, as plain data that docs/saving.md lists."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
@@ -114,6 +115,11 @@ class ReservoirModel(Saveable, BaseEstimator):
         return self.input_layout_.n_channels
 
     @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the input's columns in fitting, if they were all text."""
+        return self.input_layout_.feature_names
+
+    @property
     def scaler_(self) -> Scaler:
         return self.pipeline_.preprocessing.scaler
 
@@ -180,11 +186,8 @@ class ReservoirModel(Saveable, BaseEstimator):
         check_is_fitted(self)
         layout = self.input_layout_
         names = [] if layout.flat else layout.names or []
-        extras = {
-            "history": getattr(self, "history_", None),
-            "classes": getattr(self, "classes_", ()),
-        }
-        return export(self.pipeline_, folder, engine, names, **extras)
+        history, classes = getattr(self, "history_", None), getattr(self, "classes_", ())
+        return export(self.pipeline_, folder, engine, names, history, classes)
 
     def _seeded_reservoir(self) -> tuple[Reservoir, int]:
         """An unfitted copy of the reservoir with a fixed seed, and a seed for training noise."""
@@ -202,14 +205,14 @@ class ReservoirModel(Saveable, BaseEstimator):
     def _task(self, series: Series, **parts: Any) -> tuple[Reservoir, Task]:
         reservoir, noise_seed = self._seeded_reservoir()
         washout = None if self.washout is None else whole_number("washout", self.washout, low=0)
-        options = {"washout": washout, "noise_seed": noise_seed, "hint": series.transposed_hint}
-        return reservoir, Task(series.trials, **parts | options)
+        parts |= {"washout": washout, "noise_seed": noise_seed, "hint": series.transposed_hint}
+        return reservoir, Task(series.trials, **parts)
 
     def _store(self, **fitted: Any) -> Self:
         """Replace all that an earlier fit left. This comes last, so a failure leaves that whole."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).update(fitted)
+        self.__dict__.update(fitted)
         return self
 
     def _outputs(self, trials: list[FloatArray]) -> list[FloatArray]:
@@ -227,5 +230,6 @@ class ReservoirModel(Saveable, BaseEstimator):
 
     def _circuit(self) -> Any:
         if not isinstance(self.reservoir_, SpikingReservoir):
-            raise TypeError("simulate records spikes, and this reservoir has none. Use predict.")
+            plain = "forecast" if self.pipeline_.forecasts else "predict"
+            raise TypeError(f"simulate records spikes, and this reservoir has none. Use {plain}.")
         return self.reservoir_.circuit_

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,6 +27,7 @@ from ..selection.search import Search
 from ..selection.trial_choice import best_for_trials, ridge_strengths
 from ..selection.trial_means import TrialMeans
 from ..series import Series
+from ..series.containers import refuse_spikes
 from .base import ReservoirModel
 from .scoring import checked_weights
 
@@ -82,10 +84,8 @@ class Classifier(ClassifierMixin, ReservoirModel):
             task, inputs=scaled, targets=list(targets), weights=list(weights), washout=washout
         )
 
-        request, search = (
-            Request.of(vars(self) | {"passthrough": self.passthrough or False}, reservoir),
-            Search(),
-        )
+        request = Request.of(vars(self) | {"passthrough": self.passthrough or False}, reservoir)
+        search = Search()
         with using_cores(self.n_jobs):
             settings = best_for_trials(request, task, reservoir, search)
             reservoir = settings.drawn(reservoir, series.layout.n_channels)
@@ -161,6 +161,9 @@ def _listed(X: Any, n_channels: int = 1) -> Any:
     """The trials along the first axis of `X`."""
     if hasattr(X, "time_support"):  # pynapple, whose epochs are the trials
         return X
+    if sparse.issparse(X):
+        raise TypeError("X is a sparse matrix. Pass a dense one: X.toarray().")
+    X = _unwrapped(X)
     table = getattr(X, "ndim", 0) == 2
     rows = X.to_numpy() if isinstance(X, pd.DataFrame) else X
     trials = list(rows) if np.iterable(rows) and not isinstance(rows, dict) else []
@@ -170,11 +173,20 @@ def _listed(X: Any, n_channels: int = 1) -> Any:
             "Pass a single trial as [trial]."
         )
     if not hasattr(trials[0], "ndim"):
+        refuse_spikes("X[0]", trials[0])
         trials[0] = as_series("X[0]", trials[0])
     return trials
 
 
+def _unwrapped(values: Any) -> Any:
+    """An object that offers nothing but `__array__`, as that array."""
+    return (
+        np.asarray(values) if hasattr(values, "__array__") and not np.iterable(values) else values
+    )
+
+
 def _read_labels(y: Any, n_trials: int) -> pd.Index:
+    y = _unwrapped(y)
     if not np.iterable(y) or isinstance(y, str) or getattr(y, "ndim", 1) != 1:
         raise ValueError("y must be a flat list or array, with one label for each trial.")
     labels = pd.Index(list(y), tupleize_cols=False)

@@ -14,8 +14,7 @@ from ..parallel import in_threads, using_cores
 from ..saving import Saveable
 from ..series import Series
 from .classifier import accuracy, winning
-from .regressor import aligned
-from .scoring import r_squared
+from .scoring import aligned, r_squared, with_next_samples
 
 MAX_MEMBERS = 1000
 
@@ -76,6 +75,11 @@ class Ensemble(Saveable, MetaEstimatorMixin, BaseEstimator):
         """How many channels the input has."""
         return self.members_[0].n_features_in_
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the input's columns in fitting, if they were all text."""
+        return self.members_[0].feature_names_in_
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit every member on the same data. A `Forecaster` needs no `y`."""
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
@@ -127,15 +131,15 @@ class Ensemble(Saveable, MetaEstimatorMixin, BaseEstimator):
             return accuracy(y, self.predict(X), sample_weight)
         check_is_fitted(self)
         first, washout = self.members_[0], max(member.washout_ for member in self.members_)
-        inputs, weights = first.input_layout_.read("X", X), None
-        truth = [trial[1:] for trial in inputs.trials]
-        if not hasattr(self, "forecast"):
+        inputs = first.input_layout_.read("X", X)
+        if hasattr(self, "forecast"):
+            inputs, truth, weights = with_next_samples(inputs, sample_weight)
+        else:
             targets = first.output_layout_.read("y", y)
             inputs, targets, weights = aligned(inputs, targets, sample_weight)
             truth = targets.trials
         by_trial = zip(*self._each(lambda member: member._outputs(inputs.trials)), strict=True)
-        means = [np.mean(rows, axis=0)[: len(y)] for rows, y in zip(by_trial, truth, strict=True)]
-        return r_squared(truth, means, washout, weights)
+        return r_squared(truth, [np.mean(rows, axis=0) for rows in by_trial], washout, weights)
 
     def _seeded_members(self) -> list[Any]:
         n_members = whole_number("n_members", self.n_members, high=MAX_MEMBERS)

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray
 from ..series import Layout, Series
-from .scoring import r_squared
+from .scoring import r_squared, with_next_samples
 
 
 class OneStepModel(ABC):
@@ -37,11 +37,13 @@ class OneStepModel(ABC):
         read = self._read("series", series)
         return read.like(self._outputs(read.trials), ahead=1)
 
-    def score(self, series: Any, y: None = None) -> float:
-        """The one-step R squared on the rows after the washout, as a mean over the channels."""
-        trials = self._read("series", series).trials
-        predictions = [rows[:-1] for rows in self._outputs(trials)]
-        return r_squared([trial[1:] for trial in trials], predictions, self.washout_)
+    def score(self, series: Any, y: None = None, sample_weight: Any = None) -> float:
+        """The one-step R squared on the rows after the washout, as a mean over the channels.
+
+        `sample_weight` says for each sample how much the error in estimating it counts.
+        """
+        read, truth, weights = with_next_samples(self._read("series", series), sample_weight)
+        return r_squared(truth, self._outputs(read.trials), self.washout_, weights)
 
     def _read(self, name: str, series: Any) -> Series:
         check_is_fitted(self)

@@ -6,12 +6,11 @@ from typing import Any, Self
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import FloatArray
 from ..pipeline.task import Task
 from ..reservoirs.base import Reservoir
 from ..reservoirs.recording import VariablesToRecord
 from ..series import Layout, Series
-from .scoring import checked_weights, r_squared
+from .scoring import aligned, r_squared
 from .series_model import SeriesModel
 from .stream import Stream
 
@@ -81,14 +80,3 @@ class Regressor(MultiOutputMixin, RegressorMixin, SeriesModel):
         inputs, targets, weights = aligned(Series.read("X", X), Series.read("y", y), *sample_weight)
         described = {"input_layout_": inputs.layout, "output_layout_": targets.layout}
         return *self._task(inputs, targets=targets.trials, weights=weights), described
-
-
-def aligned(
-    inputs: Series, targets: Series, sample_weight: Any = None
-) -> tuple[Series, Series, list[FloatArray] | None]:
-    """The inputs, the targets and their weights, matched row for row."""
-    if sample_weight is None:
-        return *inputs.paired("y", targets), None
-    targets, weights = targets.paired("sample_weight", sample_weight)
-    weights = replace(targets, trials=weights.trials)  # so that they are cut as the targets are
-    return *inputs.paired("y", targets), checked_weights(inputs.paired("y", weights)[1])

@@ -88,7 +88,7 @@ class SeriesModel(ReservoirModel):
         with using_cores(self.n_jobs):
             shared = SharedSimulation(self.get_params(deep=False), task, reservoir)
 
-        def fit(**changes: Any) -> Self:
+        def fit(**changes: Any) -> Any:
             model = clone(self).set_params(**changes)
             with using_cores(self.n_jobs):
                 return model._finish(shared.fit(changes), described)

@@ -16,6 +16,8 @@ from ..pipeline.limits import extremes
 from ..readout.online import RecursiveReadout
 from ..saving import Saveable
 from ..series import Layout, Series
+from ..series.pairing import only_count_rows, seconds_between
+from ..series.steps import step_length
 
 
 class LatestStep(NamedTuple):
@@ -67,6 +69,7 @@ class Stream(Saveable):
         """Feed one sample or a block of them, and return the prediction after each.
 
         One sample is a number or, with several channels, a 1-D array. Anything else is a block.
+        A block's predictions have its type; one sample's are plain, in the units of training.
         """
         samples, block = _read("X", X, self.model.input_layout_)
         running = self.running
@@ -76,9 +79,10 @@ class Stream(Saveable):
             return prediction[0] if self.output_layout.flat else prediction.copy()
         remedy = "Feed the samples between, or start a new stream."
         block.check_starts_at(self.latest and self.latest.next_time, remedy)
-        before = running.simulation.recent()
+        before = running.simulation.recent(running.pipeline.predictor)
         prepared, run = running.feed(samples, ["features"])
-        tapes = np.vstack([before[0], prepared.scaled]), np.vstack([before[1], run.features])  # type: ignore[list-item]
+        assert run.features is not None
+        tapes = np.vstack([before[0], prepared.scaled]), np.vstack([before[1], run.features])
         predictions = running.pipeline.unscaled(run.outputs, prepared.levels)
         self.latest = LatestStep(predictions, prepared.levels.copy(), tapes, block.next_time)
         if running.pipeline.forecasts:
@@ -107,7 +111,7 @@ class Stream(Saveable):
         if self.online is None:
             online = RecursiveReadout.start(self.model.readout_, self.forgetting)
             self.online = replace(online, batch=predictor.readout)
-        inputs, features = latest.tapes or running.simulation.recent()
+        inputs, features = latest.tapes or running.simulation.recent(predictor)
         targets = pipeline.scaled_targets(truth, latest.levels)
         is_usable = ~pipeline.holds_back(targets, running.inputs)
         is_usable &= running.inputs.n_samples - n_rows + np.arange(n_rows) >= pipeline.washout
@@ -120,14 +124,15 @@ class Stream(Saveable):
         bounds = predictor.correction_range
         bounds = None if bounds is None else extremes([bounds, targets[is_usable]])
         learnt = replace(predictor, readout=self.online.weights, correction_range=bounds)
-        running.pipeline, self.latest = (
-            replace(pipeline, predictor=learnt),
-            latest._replace(is_learnt=True),
-        )
+        running.pipeline = replace(pipeline, predictor=learnt)
+        self.latest = latest._replace(is_learnt=True)
         return self.residuals(y)
 
     def forecast(self, n_steps: int) -> FloatArray:
-        """A `Forecaster`'s closed loop from here on. The stream stays where it is."""
+        """A `Forecaster`'s closed loop from here on, as a plain array in the units of training.
+
+        The stream stays where it is.
+        """
         if not self.running.pipeline.forecasts:
             raise TypeError("Only the stream of a Forecaster can forecast. Use step.")
         if self.latest is None:
@@ -147,7 +152,22 @@ class Stream(Saveable):
                 f"y has {len(truth)} samples, but the latest step had {n_predicted}. "
                 "Pass the truth for each of its predictions."
             )
+        if block is not None:
+            self._check_times(block, self.latest.next_time)
         return truth, block, self.latest
+
+    def _check_times(self, truth: Series, next_time: pd.Index | None) -> None:
+        """Refuse a dated `truth` for other times than those that were predicted."""
+        times, step = truth.times[0], truth.layout.step
+        if next_time is None or times is None or step is None or only_count_rows(times, next_time):
+            return
+        given = times[-1:] if self.running.pipeline.forecasts else truth.next_time
+        gap = None if given is None else seconds_between(next_time, given)
+        if gap is not None and abs(gap) > step_length(step) / 2:
+            raise ValueError(
+                f"y starts at {times[0]}, but the latest step's predictions are for other times. "
+                "Pass the truth at those times, or a plain array to pair the rows by position."
+            )
 
 
 def _read(name: str, values: Any, layout: Layout) -> tuple[FloatArray, Series | None]:

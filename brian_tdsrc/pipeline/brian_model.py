@@ -77,9 +77,9 @@ class BrianModel(PredictorGroup):
         state = {"_low": at_rest.seen[0], "_high": at_rest.seen[1], "_level": at_rest.level}
         for name, values in (state | dict.fromkeys(["_previous", "_n_held", "_started"])).items():
             self.add_array(name, None if values is None else values.copy())
-        ends, summed = sympy.symbols("_low _high"), int(preprocessing.difference)
+        (low, high), summed = sympy.symbols("_low _high"), int(preprocessing.difference)
         fed, shown = (
-            ", ".join(map(str, widened(*ends, margin)))
+            ", ".join(map(str, widened(low, high, margin)))
             for margin in (pipeline.margin, max(pipeline.margin, MARGIN))
         )
         self.each_sample(f"""

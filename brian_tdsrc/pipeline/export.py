@@ -51,7 +51,7 @@ def export(
         readme = render("README.md", cuda=project.cuda, n_channels=n_channels, **facts)
         (draft / "README.md").write_text(readme, encoding="utf-8")
         if history is not None:
-            np.savetxt(draft / "history.csv", history, fmt="%.17g", delimiter=",")
+            np.savetxt(draft / "history.csv", history, fmt="%.16e", delimiter=",")
         folder.mkdir(parents=True, exist_ok=True)
         for entry in draft.iterdir():
             shutil.move(entry, folder)

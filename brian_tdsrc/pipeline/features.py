@@ -43,7 +43,8 @@ def feature_blocks(
     silent, saturated or deaf to its input is refused after the last block.
     """
     simulations = reservoir.start_trials(len(trials), settings.input_delays, memory)
-    n_rows, totals = max(_FEATURES_AT_ONCE // reservoir.n_outputs, 1000), 0.0
+    n_rows = max(_FEATURES_AT_ONCE // reservoir.n_outputs, 1000)
+    totals = np.zeros(reservoir.n_outputs)
 
     def next_block(trial: int, start: int, simulation: Simulation) -> Block:
         ends = [stop for stop in stops.get(trial, ()) if stop > start]
@@ -61,11 +62,11 @@ def feature_blocks(
                 while True:
                     yield block
                     bar.update(len(block.features))
-                    totals = totals + block.features.sum(axis=0)
+                    totals += block.features.sum(axis=0)
                     if block.stop == len(trials[block.trial]):
                         break
                     block = next_block(block.trial, block.stop, block.simulation.copy())
-    if problem := reservoir.activity_problem(np.divide(totals, sum(map(len, trials)))):
+    if problem := reservoir.activity_problem(totals / sum(map(len, trials))):
         raise ValueError(problem)
     _check_response(reservoir, max(np.abs(trial).max() for trial in trials))
 
@@ -85,7 +86,8 @@ def _check_response(reservoir: Reservoir, largest_input: float) -> None:
     high = np.full((max(reservoir.settling_samples, 2), reservoir.n_features_in_), largest_input)
     at_rest = reservoir.fastest().start()
     first, second = (at_rest.copy().run(x, record=["features"]).features for x in (high, -high))
-    if largest_input > 1e-6 and np.array_equal(first, second):  # type: ignore[arg-type]
+    assert first is not None and second is not None
+    if largest_input > 1e-6 and np.array_equal(first, second):
         raise ValueError(
             "The reservoir does not respond to its input: its neurons are pinned at their "
             "ceiling, or get no input. Lower the bias, or raise the input's scale."

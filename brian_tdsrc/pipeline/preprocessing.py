@@ -119,7 +119,8 @@ class Preprocessing:
         """The scaled rows before the first that holds an outlier, and the state after them."""
         modelled = np.diff(raw, axis=0, prepend=state.level[None]) if self.difference else raw
         scaled, (low, high) = self.scaler.transform(modelled), state.seen
-        if self.hold_outliers and is_outlier(scaled, low, high).any():  # or the range has grown
+        # A range that grows only makes outliers fewer, unless it had no width.
+        if self.hold_outliers and (is_outlier(scaled, low, high) | (low == high)).any():
             lows = np.minimum.accumulate(np.vstack([low, scaled[:-1]]))
             highs = np.maximum.accumulate(np.vstack([high, scaled[:-1]]))
             scaled = scaled[: np.append(is_outlier(scaled, lows, highs).any(axis=1), True).argmax()]

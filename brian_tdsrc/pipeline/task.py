@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,8 @@ class Task:
         firsts = {k: max(n - n_samples, 0) for k, n in enumerate(later)}
         kept = {k: first for k, first in firsts.items() if first < len(self.inputs[k]) - 1}
         parts = {name: getattr(self, name) for name in ("inputs", "targets", "weights")}
-        return replace(self, **{n: p and [p[k][kept[k] :] for k in kept] for n, p in parts.items()})
+        cut: dict[str, Any] = {n: p and [p[k][kept[k] :] for k in kept] for n, p in parts.items()}
+        return replace(self, **cut)
 
     def scaled(self, difference: bool, hold_outliers: bool) -> "ScaledTask":
         """This task as the model gets it. The rows around an outlier get no weight."""
@@ -54,9 +56,11 @@ class Task:
         if not preprocessing.varies.all():
             inputs = [rows * preprocessing.varies for rows in inputs]
         if self.targets is not None:
-            pairs = zip(self.targets, self.weights or (), strict=False)
+            pairs = list(zip(self.targets, self.weights or (), strict=False))
             scaler = Scaler.of([y[weights > 0] for y, weights in pairs] or self.targets)
-            targets = [scaler.transform(trial) for trial in self.targets]
+            # A target of weight 0 may hold anything, even a number whose square overflows.
+            usable = [np.where(weights[:, None] > 0, y, scaler.mean_) for y, weights in pairs]
+            targets = [scaler.transform(trial) for trial in usable or self.targets]
             units = np.ones_like(scaler.scale_)
             return ScaledTask(preprocessing, scaler, inputs, targets, self.weights, units, state)
         levels, weights = [rows.levels for rows in prepared], None

@@ -140,7 +140,7 @@ class Trainer:
         weights = readout.weights_.times(settings.correction)
         pipeline, state = self.pipeline(settings, weights), None
         if self.task.forecasts:
-            key = _blocks_key(settings), pipeline.predictor.memory
+            key = _blocks_key(settings), _linear_key(settings), pipeline.predictor.memory
             state = self._states.get(key, lambda: self._final_state(settings, pipeline, simulation))
         return Fit(pipeline, readout, state)
 
@@ -151,7 +151,8 @@ class Trainer:
             first, trials = linear.delays[-1], self.data.residuals(settings)
             pairs = zip(trials, data.row_weights, strict=True)
             counted = [rows[first:][weight[first:] > 0] for rows, weight in pairs]
-            bounds = np.array(widened(*extremes([*counted, 0 * linear.intercept[None]]), MARGIN))
+            low, high = extremes([*counted, 0 * linear.intercept[None]])
+            bounds = np.array(widened(low, high, MARGIN))
         inputs = input_range(data.preprocessing, bounded=linear is not None)
         return Pipeline(
             data.preprocessing,
@@ -190,10 +191,11 @@ class Trainer:
 
     def _final_state(self, settings: Settings, pipeline: Pipeline, trained: Simulation) -> State:
         """The state after the last trial, as if that alone had been fed, with no training noise."""
-        data = self.data.scaled(settings)
-        if settings.training_noise or len(data.inputs) > 1:
+        data, predictor = self.data.scaled(settings), pipeline.predictor
+        is_clipped = (predictor.clipped(data.inputs[-1]) != data.inputs[-1]).any()
+        if settings.training_noise or len(data.inputs) > 1 or is_clipped:
             trained = pipeline.start().simulation
-            trained.run(data.inputs[-1])
+            trained.run(data.inputs[-1], predictor)
         return pipeline.resume(State(data.final_state, trained.get_state())).state()
 
     def _gather(self, settings: Settings) -> tuple[Moments, Moments, Simulation]:
@@ -250,7 +252,8 @@ def input_range(preprocessing: Preprocessing, bounded: bool) -> FloatArray | Non
     """Where the reservoir's input is held. A channel that never varied in training is ignored."""
     if not bounded and preprocessing.varies.all():
         return None
-    limits = np.array(widened(*preprocessing.trained_range, _INPUT_MARGIN))
+    low, high = preprocessing.trained_range
+    limits = np.array(widened(low, high, _INPUT_MARGIN))
     return (limits if bounded else np.array([[-UNLIMITED], [UNLIMITED]])) * preprocessing.varies
 
 

@@ -327,7 +327,7 @@ def held_out_counts(n_usable: Sequence[int] | IntArray) -> IntArray:
     return np.diff(np.cumsum(np.clip(n_usable, 0, None)) // HELD_OUT, prepend=0)
 
 
-def _too_few(n_samples: int) -> str:
+def _too_few(n_samples: float) -> str:
     return (
         f'alpha="auto" needs held-out samples, and n_samples={n_samples} after the washout leaves '
         "none. Pass longer series, lower the washout or the delays, or give alpha a number."

@@ -133,6 +133,7 @@ class Moments:
         """Add whole rows, of stacked features, inputs and targets, to moments that have sizes."""
         if total := float(weights.sum()):
             self._sum_waiting()
+            rows, weights = rows[weights > 0], weights[weights > 0]  # the others may hold anything
             mean = weights @ (rows - rows[0]) / total + rows[0]
             deviations = (rows - mean) * np.sqrt(weights)[:, None]
             with np.errstate(over="ignore", invalid="ignore"):  # the solver reports overflow

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -77,7 +78,7 @@ def tune(
     ranges = Space(default_space(reservoir) if space is None else space, reservoir)
     results: list[tuple[Scored, dict[str, Any]]] = []
 
-    def loss_of(changes: dict[str, Any]) -> float:
+    def loss_of(selection: Selection, first: Scored, changes: dict[str, Any]) -> float:
         settings = min(results, key=_loss)[0].settings if results else first.settings
         try:
             selection.use(clone(reservoir).set_params(**changes))
@@ -94,7 +95,7 @@ def tune(
                 "The reservoir cannot be tuned: the series is too short to judge it on, or "
                 "correction is 0. Pass more data, or use fit."
             )
-        run_trials(loss_of, ranges, budget, task.noise_seed)
+        run_trials(partial(loss_of, selection, first), ranges, budget, task.noise_seed)
         best, changes = min(results, key=_loss)
         selection.use(reservoir.set_params(**changes))
         outcome = selection.finish(selection.choose(best.settings))

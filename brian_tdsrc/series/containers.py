@@ -42,10 +42,7 @@ class Parts:
 def split_trials(name: str, data: Any) -> tuple[list[Any], bool]:
     """The caller's objects, one for each trial, and whether they came as several."""
     classes = _classes(data)
-    inner = data
-    while isinstance(inner, list | tuple) and inner:
-        inner = inner[0]
-    _refuse_spikes(name, inner)
+    refuse_spikes(name, data)
     if "neo.ObjectList" in classes:  # such as segment.analogsignals
         data = list(data)
     elif "pynapple._Base" in classes:
@@ -68,7 +65,7 @@ def take_apart(name: str, data: Any) -> Parts:
         return Parts(
             data, "pandas", data.index, list(data.columns), None if levels == [None] else levels
         )
-    _refuse_spikes(name, data)
+    refuse_spikes(name, data)
     classes = _classes(data)
     if classes & {"neo.AnalogSignal", "neo.IrregularlySampledSignal"}:
         return _neo_parts(data)
@@ -164,7 +161,10 @@ def _neo_parts(signal: Any) -> Parts:
     )
 
 
-def _refuse_spikes(name: str, data: Any) -> None:
+def refuse_spikes(name: str, data: Any) -> None:
+    """Refuse spike times, also inside lists, since they would be read as amplitudes."""
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
     if _classes(data) & _SPIKES:
         raise TypeError(
             f"{name} holds spike times ({type(data).__name__}), but a sampled signal is needed. "

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from brian2 import ms, nS, pA
+from brian2 import ms, nS, pA, volt
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -75,8 +75,41 @@ def test_a_forecaster_is_caught_copying_a_random_walk():
 
 def test_a_runaway_loop_is_caught_and_the_advice_cures_it():
     rising = np.arange(300) / 10 + np.sin(np.arange(300))
-    assert "difference=True" in health(Forecaster(RATE).fit(rising)).problems["unstable"]
-    assert health(Forecaster(RATE, difference=True).fit(rising)).problems == {}
+    alone = Forecaster(RATE, passthrough=False)
+    assert "difference=True" in health(alone.fit(rising)).problems["unstable"]
+    assert health(alone.set_params(difference=True).fit(rising)).problems == {}
+    assert health(Forecaster(RATE).fit(rising)).problems == {}
+
+
+def test_a_potential_that_no_cell_could_have_is_reported_and_the_advice_cures_it():
+    strong = SpikingReservoir.paper(80, coupling=20 * nS, random_state=0)
+    report = health(strong, SERIES)
+    scaled = (SERIES - SERIES.mean()) / SERIES.std()
+    lowest = clone(strong).fit(scaled).simulate(scaled, "v").variables["v"].min()
+    assert report.lowest_potential == pytest.approx(lowest, rel=0.1) and lowest < -0.2
+    assert "NeuronModel.izhikevich_ei()" in report.problems["hyperpolarised"]
+    assert f"{1e3 * report.lowest_potential:.0f} mV" in repr(report)
+    cured = health(strong.set_params(neuron=NeuronModel.izhikevich_ei()), SERIES)
+    assert "hyperpolarised" not in cured.problems
+
+
+@pytest.mark.parametrize(("unit", "expected"), [("volt", -0.3), ("1", None)])
+def test_the_potential_is_the_variable_in_volts_that_the_threshold_tests(unit, expected):
+    one = volt if unit == "volt" else 1
+    neuron = NeuronModel(
+        f"""
+        dU/dt = (rest - U) / (5*ms) : {unit}
+        dw/dt = (9 * rest - w) / (5*ms) : {unit}
+        above = U + rest : {unit}
+        ds/dt = -s / (5*ms) : siemens
+        I_in : amp
+        """,
+        threshold="above > 0 * rest",
+        reset="U = rest",
+        parameters={"rest": -0.3 * one},
+    )
+    report = health(SpikingReservoir(4, neuron=neuron, random_state=0), SERIES)
+    assert report.lowest_potential == pytest.approx(expected)
 
 
 def test_fitted_defaults_are_healthy():

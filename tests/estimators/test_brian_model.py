@@ -61,6 +61,68 @@ def test_a_forecaster_in_brian_predicts_and_then_forecasts(forecaster):
     np.testing.assert_allclose(y[120:], forecaster.forecast(10), rtol=0, atol=1e-9)
 
 
+def disturbed(series):
+    """With a spike, two spikes in a row, a shift of level, and a last channel that moves."""
+    series = series.copy()
+    series[30, 0], series[[40, 41], 0] = 300, [-200, 400]
+    series[55:, 0] += 150
+    series[45:, -1] += 10
+    return series
+
+
+STILL = np.column_stack([WAVES[:, 0] + np.resize([0, 2, -1, 0, 1], 120), np.full(120, 1013.0)])
+STILL[:, 0] += np.random.default_rng(0).normal(0, 0.2, 120)
+GROWING = np.column_stack([1.03**STEPS + np.sin(STEPS), STILL[:, 0]])
+HARD = {
+    "season, dead channel": (STILL, {"season": 5, "correction": 0.5}),
+    "differences, dead channel": (STILL, {"season": 5, "difference": True}),
+    "no margin": (STILL, {"margin": 0, "hold_outliers": False}),
+    "infinite margin": (GROWING, {"margin": np.inf}),
+    "no linear part": (STILL, {"linear_lags": 0, "difference": True}),
+}
+
+
+def hard_case(name):
+    series, options = HARD[name]
+    return Forecaster(reservoir(), **LOOP | options).fit(series), series
+
+
+@pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
+@pytest.mark.parametrize("name", HARD)
+def test_brian_holds_the_same_outliers_and_closes_the_same_loop(name):
+    model, series = hard_case(name)
+    history = disturbed(series[50:])
+    prediction, y = watched(lambda: [model.to_brian(history)], 100)
+    np.testing.assert_allclose(prediction[1:71], model.predict(history), rtol=0, atol=1e-8)
+    np.testing.assert_allclose(y[70:], model.forecast(30, history), rtol=0, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
+@pytest.mark.parametrize("name", ["season, dead channel", "differences, dead channel"])
+def test_brian_closes_the_loop_on_a_held_sample_after_a_wild_start(name):
+    model, series = hard_case(name)
+    history = disturbed(series)[:31]
+    history[:5, 0] -= 90
+    prediction, y = watched(lambda: [model.to_brian(history)], 36)
+    np.testing.assert_allclose(prediction[1:32], model.predict(history), rtol=0, atol=1e-8)
+    np.testing.assert_allclose(y[31:], model.forecast(5, history), rtol=0, atol=1e-7)
+
+
+def test_an_infinite_margin_lets_brian_grow():
+    model, series = hard_case("infinite margin")
+    _, y = watched(lambda: [model.to_brian(series[-25:])], 65)
+    assert y[-1, 0] > 2 * series.max()
+    np.testing.assert_allclose(y[25:], model.forecast(40, series[-25:]), rtol=1e-9)
+
+
+def test_a_regressor_in_brian_ignores_a_dead_channel_and_follows_a_shift():
+    model = Regressor(reservoir(), **LINEAR).fit(STILL, np.roll(STILL[:, 0], 1))
+    X = disturbed(STILL)[:60]
+    _, y = watched(lambda: [model.to_brian(X)], 61)
+    X[:, 1] = 1013
+    np.testing.assert_allclose(y[1:, 0], model.predict(X), rtol=0, atol=1e-8)
+
+
 def test_a_forecaster_that_joins_a_network_later_starts_at_its_first_row(forecaster):
     with private_device("runtime", 0.0005):
         network = Network(NeuronGroup(1, "x : 1"))
@@ -115,9 +177,9 @@ def test_a_longer_forecast_makes_no_more_runs(monkeypatch):
 def test_what_cannot_go_to_brian_says_why(forecaster, regressor, tmp_path):
     with pytest.raises(TypeError, match="Only a SpikingReservoir"):
         Forecaster(ESN(10, random_state=0)).fit(datasets.lorenz(300)).to_brian()
-    with pytest.raises(TypeError, match="no loop to close"):
+    with pytest.raises(TypeError, match="Only a Forecaster has a loop to close"):
         regressor.to_brian()
-    with pytest.raises(ValueError, match="inputs has 1 channels, but 2"):
+    with pytest.raises(ValueError, match=r"inputs has shape \(120,\).*\(n_samples, 2\)"):
         forecaster.to_brian(STEPS)
     (tmp_path / "makefile").write_text("mine")
     for folder in [tmp_path, tmp_path / "makefile"]:
@@ -171,12 +233,51 @@ def test_the_exported_forecaster_builds_elsewhere_and_reproduces_python(forecast
 
 
 @pytest.mark.slow
-def test_the_exported_regressor_reproduces_python(regressor, tmp_path):
-    make(project := regressor.export(tmp_path / "project"))
-    _, output = run_exported(
-        project, tmp_path, pd.DataFrame(WAVES).to_csv(index=False, header=False)
-    )
-    np.testing.assert_allclose(output, regressor.predict(WAVES), rtol=0, atol=1e-8)
+@pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
+@pytest.mark.parametrize("name", [*HARD][:2] + ["infinite margin"])
+def test_the_exported_program_holds_the_same_outliers_and_closes_the_same_loop(name, tmp_path):
+    model, series = hard_case(name)
+    make(project := model.export(tmp_path / "project"))
+    for history in series, disturbed(series[50:]):
+        table = pd.DataFrame(history).to_csv(index=False, header=False)
+        _, output = run_exported(project, tmp_path, table)
+        np.testing.assert_allclose(output, model.predict(history), rtol=0, atol=1e-8)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            expected = model.forecast(30, history)
+        done, output = run_exported(project, tmp_path, table, "30")
+        np.testing.assert_allclose(output, expected, rtol=0, atol=1e-7)
+        assert ("left the range" in done.stderr) == bool(caught)
+
+
+@pytest.mark.slow
+def test_the_exported_regressor_matches_columns_by_name(tmp_path):
+    X = pd.DataFrame(STILL, columns=['"a", */ {{ b }}\\n', "infections é"])
+    X["7"] = WAVES[:, 1]
+    model = Regressor(reservoir(), **LINEAR).fit(X, np.roll(WAVES[:, 0], 2) * 7)
+    make(project := model.export(tmp_path / "project"))
+    for table in [
+        X.to_csv(index=False, header=False),
+        X.to_csv(index=False),
+        "\ufeff" + X.iloc[:, [2, 0, 1]].to_csv(index=False, lineterminator="\r\n"),
+    ]:
+        done, output = run_exported(project, tmp_path, table)
+        assert done.returncode == 0, done.stderr
+        np.testing.assert_allclose(output, model.predict(X), rtol=0, atol=1e-8)
+    done, output = run_exported(project, tmp_path, "a,b,c\n1,2,3\n")
+    assert done.returncode == 1 and ", ".join(X) in done.stderr and output == 0
+
+
+@pytest.mark.slow
+def test_an_exported_program_does_not_read_numbered_columns_as_a_sample(tmp_path):
+    X = pd.DataFrame(np.column_stack([np.sin(STEPS / 3), np.cos(STEPS / 5)]))  # starts with 0, 1
+    model = Forecaster(reservoir(), **LOOP).fit(X)
+    make(project := model.export(tmp_path / "project"))
+    done, _ = run_exported(project, tmp_path, X.to_csv(index=False))
+    assert done.returncode == 1 and "Put the names in quotes" in done.stderr
+    quoted = '"1","0"\n' + X[[1, 0]].to_csv(index=False, header=False)
+    for table in quoted, (project / "history.csv").read_text():
+        _, output = run_exported(project, tmp_path, table)
+        np.testing.assert_allclose(output, model.predict(X), rtol=0, atol=1e-8)
 
 
 @pytest.mark.slow

@@ -12,7 +12,9 @@ SERIES = datasets.lorenz(500)
 
 
 def forecaster(reservoir_seed=None, seed=None):
-    return Forecaster(ESN(60, random_state=reservoir_seed), alpha=1e-5, random_state=seed)
+    return Forecaster(
+        ESN(60, random_state=reservoir_seed), alpha=1e-5, passthrough=False, random_state=seed
+    )
 
 
 def test_the_forecast_is_the_mean_and_the_band_the_range():
@@ -49,7 +51,8 @@ def test_pandas_labels_survive():
 
 def test_regressors_together_beat_their_mean_score():
     X, y = datasets.narma(800, random_state=0)
-    ensemble = Ensemble(Regressor(ESN(20), n_lags=3, washout=30), 4, random_state=0)
+    model = Regressor(ESN(20), n_lags=3, passthrough=False, washout=30)
+    ensemble = Ensemble(model, 4, random_state=0)
     score = ensemble.fit(X[:500], y[:500]).score(X[500:], y[500:])
     assert score == pytest.approx(r2_score(y[530:], ensemble.predict(X[500:])[30:]))
     assert score > np.mean([member.score(X[500:], y[500:]) for member in ensemble.members_])

@@ -1,12 +1,10 @@
-import warnings
-
 import numpy as np
 import pytest
 from brian2 import ms
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import PLAIN, Cells, Units, run_loop, waves
+from reference import LINEAR_LOOP, PLAIN, Cells, Units, run_loop, waves
 
 from brian_tdsrc import ESN, Forecaster, OutOfRangeWarning, SpikingReservoir, datasets
 
@@ -45,7 +43,7 @@ def test_forecasting_changes_nothing(reservoir):
     assert_allclose(model.forecast(20, SERIES[:200]), first, atol=1e-9)
 
 
-@pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
+@pytest.mark.filterwarnings("error")
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(
     spiking=st.booleans(),
@@ -65,13 +63,10 @@ def test_forecasting_changes_nothing(reservoir):
 def test_a_forecast_is_its_own_one_step_prediction(spiking, n_channels, options):
     series = waves(150, n_channels)
     reservoir = SpikingReservoir(20, sample_duration=50 * ms) if spiking else ESN(20)
-    model = fitted(reservoir, series, alpha=1e-3, **options)
-    with warnings.catch_warnings(record=True) as held:
-        warnings.simplefilter("always")
-        forecast = model.forecast(4)
+    model = fitted(reservoir, series, alpha=1e-3, margin=np.inf, **options)
+    forecast = model.forecast(4)
     assert forecast.shape == (4, *series.shape[1:])
-    if not held:
-        assert_allclose(model.predict(np.r_[series, forecast])[149:-1], forecast, atol=1e-7)
+    assert_allclose(model.predict(np.r_[series, forecast])[149:-1], forecast, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -83,12 +78,14 @@ def test_a_forecast_is_its_own_one_step_prediction(spiking, n_channels, options)
     ],
     ids=["esn", "interpolated", "paper"],
 )
-def test_the_whole_pipeline_by_hand(reservoir, by_hand):
-    series = waves(50, 2)
-    model = fitted(reservoir, series, alpha=1e-2, window=2, powers=(1, 2), passthrough=True)
+@pytest.mark.parametrize("linear_lags", [0, 3])
+def test_the_whole_pipeline_by_hand(reservoir, by_hand, linear_lags):
+    series = waves(50, 2) + np.random.default_rng(0).normal(0, 0.1, (50, 2))
+    options = {"alpha": 1e-2, "window": 2, "powers": (1, 2), "linear_lags": linear_lags}
+    model = fitted(reservoir, series, **LINEAR_LOOP | options)
     mean, spread = series.mean(axis=0), series.std(axis=0)
     scaled = (series - mean) / spread
-    outputs = run_loop(by_hand(model.reservoir_), model.readout_.weights_, [0, 1], scaled, 4)
+    outputs = run_loop(by_hand(model.reservoir_), model.pipeline_.predictor, [0, 1], scaled, 4)
     assert_allclose(model.forecast(5), outputs[-5:] * spread + mean, rtol=0, atol=1e-9)
 
 
@@ -126,7 +123,7 @@ def test_differences_carry_a_trend_on(reservoir):
 
 def test_a_loop_that_runs_away_is_held_and_names_the_step():
     growing = 1.05 ** np.arange(100)
-    model = fitted(ESN(5), growing, passthrough=True, alpha=1e-12)
+    model = fitted(ESN(5), growing, **LINEAR_LOOP | {"linear_lags": 0, "alpha": 1e-12})
     with pytest.warns(OutOfRangeWarning, match="at step 4 ") as caught:
         forecast = model.forecast(500)
     assert caught[0].filename == __file__

@@ -29,17 +29,24 @@ def model():
     return Forecaster(ESN(20), **PLAIN).fit(FRAME[:60])
 
 
+@pytest.fixture(scope="module")
+def untimed():
+    return Forecaster(ESN(20), **PLAIN).fit(FRAME[:60].reset_index(drop=True))
+
+
 @pytest.mark.parametrize("index", REGULAR.values(), ids=REGULAR)
-def test_a_regular_index_is_continued(model, index):
+def test_a_regular_index_is_continued(untimed, index):
     frame = FRAME.set_axis(index).iloc[:60]
+    model = Forecaster(ESN(20), **PLAIN).fit(frame)
+    assert_frame_equal(untimed.forecast(3, frame), model.forecast(3))
     forecast = model.forecast(3, frame)
     assert list(forecast.index) == list(index[60:]) and forecast.index.name == index.name
     assert list(model.predict(frame).index) == list(index[1:61])
 
 
 @pytest.mark.parametrize("name", ["range", "periods", "month starts"])
-def test_even_one_row_is_labelled_with_the_next(model, name):
-    assert model.predict(FRAME.set_axis(REGULAR[name]).iloc[:1]).index[0] == REGULAR[name][1]
+def test_even_one_row_is_labelled_with_the_next(untimed, name):
+    assert untimed.predict(FRAME.set_axis(REGULAR[name]).iloc[:1]).index[0] == REGULAR[name][1]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -54,10 +61,21 @@ def test_times_in_floats_are_continued_despite_rounding(model, dtype):
         pd.date_range("2021", periods=64).delete(30),
         np.arange(63) ** 2,
         np.arange(63, dtype=np.uint64)[::-1],
-        [f"row {k}" for k in range(63)],
-        pd.MultiIndex.from_product([[1, 2, 3], range(21)]),
     ],
-    ids=["a gap", "uneven", "falling", "text", "two levels"],
+    ids=["a gap", "uneven", "falling"],
+)
+def test_uneven_times_are_refused_with_a_way_out(model, index):
+    frame = FRAME.set_axis(index)
+    for call in [model.predict, lambda history: model.forecast(2, history)]:
+        with pytest.raises(ValueError, match=r"reset_index\(drop=True\)"):
+            call(frame)
+        assert_array_equal(call(frame.reset_index(drop=True)), call(FRAME))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [[f"row {k}" for k in range(63)], pd.MultiIndex.from_product([[1, 2, 3], range(21)])],
+    ids=["text", "two levels"],
 )
 def test_no_label_is_made_up_for_another_index(model, index):
     frame = FRAME.set_axis(index)
@@ -104,3 +122,15 @@ def test_a_stream_labels_blocks_as_predict_does(model):
     stream = model.stream(FRAME[:20])
     assert_frame_equal(stream.step(FRAME[20:40]), model.predict(FRAME)[20:40], check_freq=False)
     assert stream.residuals(FRAME[21:41]).index.equals(FRAME.index[21:41])
+
+
+def test_a_stream_refuses_blocks_and_truths_for_other_times(model):
+    regressor = Regressor(ESN(5), **PLAIN).fit(FRAME, FRAME)
+    for stream, ahead in [(model.stream(FRAME[:20]), 1), (regressor.stream(FRAME[:20]), 0)]:
+        with pytest.raises(ValueError, match="next sample was due"):
+            stream.step(FRAME[21:40])
+        predictions = stream.step(FRAME[20:40])
+        with pytest.raises(ValueError, match="for other times"):
+            stream.update(FRAME[21 - ahead : 41 - ahead])
+        truth = FRAME[20 + ahead : 40 + ahead]
+        assert_frame_equal(stream.update(truth), truth - predictions, check_freq=False)

@@ -1,17 +1,20 @@
 """Our estimators inside scikit-learn's tools."""
 
 import pickle
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from brian2 import ms, pA
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from brian_tdsrc import (
     ESN,
@@ -104,3 +107,42 @@ def test_grid_search_in_other_processes():
         GridSearchCV(model, grid, cv=TimeSeriesSplit(2), n_jobs=n).fit(SERIES) for n in (1, 2)
     )
     assert_allclose(here.cv_results_["mean_test_score"], there.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize(("model", "data"), MODELS.values(), ids=MODELS)
+def test_a_pipeline_scores_and_weighs_with_metadata_routing(model, data):
+    weights = np.arange(len(data[0])) % 3
+    with config_context(enable_metadata_routing=True):
+        piped = make_pipeline(FunctionTransformer(), clone(model)).fit(*data)
+        assert piped.score(*data) == piped[-1].score(*data)
+        piped[-1].set_score_request(sample_weight=True)
+        expected = piped[-1].score(*data, sample_weight=weights)
+        assert piped.score(*data, sample_weight=weights) == expected
+
+
+class OnlyAnArray:
+    def __init__(self, values):
+        self._values = np.array(values)
+
+    def __array__(self, dtype=None, copy=None):
+        return self._values
+
+
+@pytest.mark.parametrize(("model", "data"), MODELS.values(), ids=MODELS)
+def test_an_object_that_is_only_an_array(model, data):
+    data = [[trial[:20] for trial in TRIALS], LABELS] if is_classifier(model) else data
+    wrapped, plain = list(map(OnlyAnArray, data)), clone(model).fit(*data)
+    fitted = clone(model).fit(*wrapped)
+    assert_array_equal(fitted.predict(wrapped[0]), plain.predict(data[0]))
+    assert fitted.score(*wrapped) == plain.score(*data)
+
+
+@pytest.mark.parametrize(("model", "data"), MODELS.values(), ids=MODELS)
+def test_a_fit_knows_its_channels(model, data):
+    assert not hasattr(model, "n_features_in_")
+    fitted = clone(model).fit(*data)
+    assert fitted.n_features_in_ == (3 if data[0] is SERIES else 1)
+    assert not hasattr(fitted, "feature_names_in_")
+    named = partial(pd.DataFrame, columns=list("xyz")[: fitted.n_features_in_])
+    frames = list(map(named, data[0])) if is_classifier(model) else named(data[0])
+    assert "".join(fitted.fit(frames, *data[1:]).feature_names_in_) in ("x", "xyz")

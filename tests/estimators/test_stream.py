@@ -8,21 +8,25 @@ from brian2 import ms
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import PLAIN, waves
+from reference import LINEAR, LINEAR_LOOP, PLAIN, waves
 
 from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir
 
 SERIES = waves(200, 2)
-RICH = PLAIN | {"window": 2, "window_step": 3, "passthrough": True, "powers": (1, 2), "alpha": 1e-4}
+RICH = LINEAR_LOOP | {"window": 2, "window_step": 3, "powers": (1, 2), "alpha": 1e-4}
+WILD = SERIES + np.random.default_rng(0).normal(0, 0.05, SERIES.shape)
+WILD[[110, 120, 121], 0], WILD[150:, 1] = 40, WILD[150:, 1] - 30
 
 
 @pytest.fixture(
     scope="module",
     params=[
         Forecaster(SpikingReservoir(15, synaptic_delay=4 * ms), **RICH),
-        Forecaster(ESN(15, noise_std=1e-3), difference=True, **RICH),
+        Forecaster(ESN(15, noise_std=1e-3), **RICH | {"difference": True}),
+        Forecaster(ESN(15), **RICH | {"linear_lags": 0}),
+        Forecaster(ESN(15), **RICH | {"season": 25, "correction": 0.5}),
     ],
-    ids=["spiking", "noisy esn on differences"],
+    ids=["spiking", "noisy esn on differences", "no linear part", "seasonal"],
 )
 def model(request):
     return request.param.fit(SERIES[:100])
@@ -41,6 +45,15 @@ def test_any_pieces_equal_the_whole(model, cuts):
     predictions = np.vstack([stream.step(SERIES[piece]) for piece in in_pieces(cuts)])
     assert_allclose(predictions, model.predict(SERIES[:100]), rtol=0, atol=1e-10)
     assert_allclose(stream.forecast(5), model.forecast(5), rtol=0, atol=1e-8)
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(cuts=st.just(set(range(1, 100))) | st.sets(st.integers(1, 99), max_size=60))
+def test_any_pieces_equal_the_whole_through_spikes_and_a_shift(model, cuts):
+    stream, series = model.stream(), WILD[100:]
+    predictions = np.vstack([stream.step(series[piece]) for piece in in_pieces(cuts)])
+    assert_allclose(predictions, model.predict(series), rtol=0, atol=1e-9)
+    assert_allclose(stream.forecast(1), model.forecast(1, series), rtol=0, atol=1e-9)
 
 
 @settings(derandomize=True, deadline=None, max_examples=10)
@@ -78,6 +91,27 @@ def test_only_the_learning_stream_recovers_from_a_step_change(reservoir):
     assert frozen_error > 1 and learnt_error < 0.1
     assert errors[0][0] == errors[0][1]  # a residual is taken before learning from it
     assert_array_equal(model.predict(X), before)
+
+
+@pytest.mark.parametrize("correction", [0, 0.5, 1])
+def test_a_stream_learns_however_little_the_reservoir_was_trusted(correction):
+    X = np.random.default_rng(0).uniform(-1, 1, 900)
+    y = np.where(np.arange(900) < 300, np.roll(X, 2), 1 - X)
+    model = Regressor(ESN(15), **LINEAR | {"correction": correction}).fit(X[:300], y[:300])
+    stream, errors = model.stream(X[:300], forgetting=0.97), []
+    for sample, truth in zip(X[300:], y[300:], strict=True):
+        stream.step(sample)
+        errors.append(stream.update(truth))
+    assert errors[0] == pytest.approx(y[300] - model.predict(X)[300])
+    assert np.std(y[-100:] - model.predict(X)[-100:]) > 0.5 and np.abs(errors[-100:]).mean() < 0.05
+
+
+def test_a_stream_does_not_learn_an_outlier():
+    model = Forecaster(ESN(15), **LINEAR_LOOP).fit(WILD[:100])
+    stream = model.stream(WILD[:109])
+    stream.step(WILD[109])
+    assert stream.update(WILD[110])[0] > 30
+    assert_allclose(stream.step(WILD[110:]), model.predict(WILD)[110:], atol=1e-9)
 
 
 def test_one_sample_gives_one_prediction(model):

@@ -117,3 +117,19 @@ def test_memory_does_not_grow_with_the_samples():
         return size
 
     assert peak(40) < 1.1 * peak(8)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    counts=st.lists(st.integers(0, 3), min_size=20, max_size=20),
+    cuts=st.sets(st.integers(1, 29), max_size=5),
+    skip=st.integers(0, 8),
+)
+def test_whole_weights_equal_repeated_rows(counts, cuts, skip):
+    counts, moments = np.array([*counts, *[1] * 10]), Moments([0, 1, 5], [1, 2])
+    trial = random_trial(np.random.default_rng(0), 30)
+    trial[1][counts == 0] = 1e200
+    for rows in np.split(np.arange(30), sorted(cuts)):
+        parts = (part[rows] for part in trial)
+        moments.add(*parts, skip=max(skip - rows[0], 0), weights=counts[rows])
+    assert_describes(moments, design(*trial, [0, 1, 5], [1, 2])[skip:].repeat(counts[skip:], 0))

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from brian2 import pA
@@ -5,6 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir, datasets, load, tune
+from brian_tdsrc.pipeline import training
 
 pytestmark = pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
 
@@ -31,14 +34,19 @@ def test_the_result_is_repeatable_and_its_parameters_refit_it(tuned, tmp_path):
         assert_array_equal(other.forecast(5), tuned.forecast(5))
 
 
+def test_a_refit_leaves_no_table_of_trials_that_it_did_not_run(tuned):
+    assert not hasattr(copy.copy(tuned).fit(LORENZ[:300]), "trials_")
+    assert len(tuned.trials_) == 10
+
+
 def test_a_time_budget_ends_the_search():
     assert len(tune(POOR, LORENZ[:300], n_trials=None, timeout=1e-9).trials_) == 1
 
 
 def test_readout_settings_share_a_simulation(monkeypatch):
-    passes, original = [], Validation._run_clean
+    passes, original = [], training.feature_blocks
     monkeypatch.setattr(
-        Validation, "_run_clean", lambda *arguments: passes.append(1) or original(*arguments)
+        training, "feature_blocks", lambda *arguments: passes.append(1) or original(*arguments)
     )
     X, y = LORENZ[:400], LORENZ[:400, 0]
     tune(Regressor(ESN(10), n_lags="auto", powers="auto", random_state=0), X, y, n_trials=3)

@@ -96,11 +96,14 @@ def _loop(circuit: Circuit, blueprint: Blueprint, inputs: Any) -> PredictorGroup
     source = loop if blueprint.limits else loop.child("source", n_channels // len(delays))
     signal = None if inputs is None else Signal("inputs", inputs)
     value = "0" if signal is None else signal.expression(source)
+    code = f"_input = {value}"
     if blueprint.limits:
         fed_back = clipped(loop, "prediction", np.array(blueprint.limits))
-        is_open = LoopSwitch(loop, signal).is_open
-        value = f"{is_open} * {value} + (1 - {is_open}) * {fed_back}"
+        code = f"""
+            _open = {LoopSwitch(loop, signal).is_open}
+            _input = _open * {value} + (1 - _open) * {fed_back}
+        """
     source.add_array("_input")
-    source.each_sample(f"_input = {value}")
+    source.each_sample(code)
     loop.drive(source, "_input")
     return loop

@@ -33,7 +33,6 @@ class BrianSimulation:
         self, circuit: Circuit, input_delays: Sequence[int], memory: int, engine: str
     ) -> None:
         self.memory = max(memory, input_delays[-1] + 1)
-        self.predictor: Predictor | None = None  # that of the latest run
         self.circuit, self.noise_seed = circuit, circuit.noise_seed
         self.input_delays = tuple(int(delay) for delay in input_delays)
         self.engine = one_of("engine", engine, ENGINES)
@@ -43,12 +42,14 @@ class BrianSimulation:
         """See `Simulation.step`."""
         return self.run(sample[None], predictor).outputs[0]
 
-    def recent(self) -> tuple[FloatArray, FloatArray]:
+    def recent(self, predictor: Predictor | None = None) -> tuple[FloatArray, FloatArray]:
         """See `Simulation.recent`. Finding the features takes a replay."""
         twin, features = self.copy(), np.empty((0, self.circuit.n_neurons))
         twin.fed = self.fed[:0]
         if len(self.fed):
-            features = twin.run(self.fed, self.predictor, record=["features"]).features  # type: ignore[assignment]
+            replayed = twin.run(self.fed, predictor, record=["features"])
+            assert replayed.features is not None
+            features = replayed.features
         from_rest = (np.pad(rows, [(self.memory, 0), (0, 0)]) for rows in (self.fed, features))
         inputs, features = (rows[-self.memory :] for rows in from_rest)
         return inputs, features
@@ -97,7 +98,7 @@ class BrianSimulation:
         self._add_recordings(result, recorded, blueprint, first, n_samples)
         if feedback:
             given = np.vstack([given, result.forecast.clip(feedback.low, feedback.high)])
-        self.fed, self.predictor = given, predictor
+        self.fed = given
         return result
 
     def _add_recordings(

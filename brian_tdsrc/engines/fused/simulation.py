@@ -101,7 +101,7 @@ class FusedSimulation(ABC):
         self.elapsed += 1
         return loop.outputs[1]
 
-    def recent(self) -> tuple[FloatArray, FloatArray]:
+    def recent(self, predictor: Predictor | None = None) -> tuple[FloatArray, FloatArray]:
         """See `Simulation.recent`."""
         inputs, features = (np.roll(self.state[n], -self.elapsed, axis=0) for n in _RINGS)
         return inputs, features
@@ -143,6 +143,8 @@ class FusedSimulation(ABC):
             assert predictor.memory <= len(ring)
             n_outputs = predictor.n_outputs
         assert feedback is None or n_outputs == len(feedback.low) == inputs.shape[1]
+        shapes = n_features, (n_rows + 1, n_outputs), (n_recorded, n_features)
+        buffers = map(np.empty, shapes)
         return Loop(
             self.elapsed,
             np.array(inputs, dtype=np.float64, order="C"),
@@ -152,9 +154,7 @@ class FusedSimulation(ABC):
             window,
             ring,
             *_laid_out(predictor),
-            np.empty(n_features),
-            np.empty((n_rows + 1, n_outputs)),
-            np.empty((n_recorded, n_features)),
+            *buffers,
         )
 
     def copy(self, noise_seed: int | None = None) -> Self:

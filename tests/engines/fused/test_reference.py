@@ -42,7 +42,7 @@ def test_open_and_closed_loop(cell, engine):
     run = reservoir.start(window, 3).run(INPUTS, Predictor(readout), unlimited(10, 2), ["spikes"])
 
     cells = Cells(reservoir, cell == "interpolated")
-    outputs = run_loop(cells, readout, window, INPUTS, 10)
+    outputs = run_loop(cells, Predictor(readout), window, INPUTS, 10)
     assert len(cells.indices) > 100
     assert_array_equal(run.spike_indices, cells.indices)
     assert_allclose(run.spike_times * 1e3, cells.times, rtol=0, atol=1e-8)
@@ -123,7 +123,7 @@ def test_esn_in_open_and_closed_loop(compression):
     window, readout = np.array([0, 3]), random_readout(esn.n_outputs, 2, n_inputs=4)
     readout = replace(readout, coefficients=readout.coefficients * 30)
     run = esn.start(window, 3).run(INPUTS, Predictor(readout), unlimited(10, 2))
-    outputs = run_loop(Units(esn), readout, window, INPUTS, 10)
+    outputs = run_loop(Units(esn), Predictor(readout), window, INPUTS, 10)
     assert_allclose(np.vstack([run.outputs, run.forecast[1:]]), outputs[:-1], rtol=0, atol=1e-12)
 
 
