@@ -29,11 +29,8 @@ def make_parser() -> ArgumentParser:
 
 
 def _forecast_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        metavar="FILE",
-        help="a CSV, TSV or NPY file, or one of sunspots, lorenz, mackey-glass and logistic-map",
-    )
+    kinds = "a CSV, TSV or NPY file, or one of sunspots, lorenz, mackey-glass and logistic-map"
+    parser.add_argument("file", metavar="FILE", help=kinds)
     add = parser.add_argument_group("results").add_argument
     add("--steps", type=_at_least(1), default=100, metavar="N", help="how far ahead (default: 100)")
     add("--output", type=Path, metavar="CSV", help="a .csv, .tsv or .npy file (default: print it)")
@@ -57,16 +54,10 @@ def _forecast_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading FILE, where the defaults are not enough").add_argument
     add("--columns", nargs="+", metavar="NAME", help="what to forecast, by name or position from 1")
     add("--time", metavar="NAME", help="the column of dates or times")
-    add(
-        "--ignore-times",
-        action="store_true",
-        help="count each row as one step, as for trading days",
-    )
+    add("--ignore-times", action="store_true", help="one row is one step, as for trading days")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add(
-        "--delimiter", type=_character, metavar="CHAR", help="what separates cells; 'tab' for a tab"
-    )
+    add("--delimiter", type=_character, metavar="CHAR", help="between cells; 'tab' for a tab")
     add("--header-line", type=_at_least(0), metavar="N", help="the line of names, or 0 for none")
 
 
@@ -75,9 +66,7 @@ def _reproduce_options(parser: ArgumentParser) -> None:
     add("name", metavar="NAME", help="an experiment, or 'all'; an unknown name lists them")
     add("--quick", action="store_true", help="use fewer seeds")
     add("--prices", type=Path, metavar="FILE", help="for noise-stocks: a column for each stock")
-    add(
-        "--engine", choices=ENGINES, default="fused", help="what runs the networks (default: fused)"
-    )
+    add("--engine", choices=ENGINES, default="fused", help="runs the networks (default: fused)")
     add("--output", type=Path, default=Path("results"), metavar="FOLDER", help="default: results")
 
 

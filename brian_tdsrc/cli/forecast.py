@@ -7,10 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from .reading import Source, read_series
+from .reading import read_series
 from .writing import check_outputs, write_figure, write_table
 
-_READING = ("columns", "time", "ignore_times", "date_format", "decimal", "delimiter", "header_line")
 _FITTING = ("n_lags", "lag_step", "window", "alpha", "training_noise", "washout", "difference")
 _LEAST_HISTORY_SHOWN = 200
 
@@ -20,8 +19,11 @@ def run(options: Namespace) -> None:
     outputs = {"--output": options.output, "--plot": options.plot}
     outputs["--save-model"] = options.save_model
     check_outputs(outputs, [Path(options.file), options.model])
-    source = read_series(options.file, **_given(options, _READING))
-    series, report = source.series, _describe(source)
+    series, date_format, unused = read_series(options.file, **vars(options))
+    # Say what was read, so that a wrong guess about a file cannot pass unseen.
+    span = "by {!r} from {} to {}".format(series.index.name, *series.index[[0, -1]].astype(str))
+    report = [f"Read {len(series):,} samples of {', '.join(map(repr, series))}, {span}."]
+    report += [f"Left out: {', '.join(map(repr, unused))}."] if unused else []
 
     if options.model:
         model = _saved_model(options)
@@ -39,7 +41,7 @@ def run(options: Namespace) -> None:
 
         history = series.iloc[-max(3 * options.steps, _LEAST_HISTORY_SHOWN) :]
         write_figure(plot.forecast(future, history=history), options.plot)
-    write_table(future, options.output, source.date_format)
+    write_table(future, options.output, date_format)
     if written := [str(path) for path in outputs.values() if path]:
         report.append(f"Wrote {', '.join(written)}.")
     print(*report, sep="\n", file=sys.stderr)
@@ -48,17 +50,6 @@ def run(options: Namespace) -> None:
 def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the options that the user set, so that the library's defaults hold for the rest."""
     return {name: value for name in names if (value := getattr(options, name)) is not None}
-
-
-def _describe(source: Source) -> list[str]:
-    """Say what was read, so that a wrong guess about a file cannot pass unseen."""
-    series, index = source.series, source.series.index
-    first, last = index[[0, -1]].astype(str)
-    names = ", ".join(map(repr, series.columns))
-    lines = [f"Read {len(series):,} samples of {names}, by {index.name!r} from {first} to {last}."]
-    if source.unused:
-        lines.append(f"Left out: {', '.join(map(repr, source.unused))}.")
-    return lines
 
 
 def _new_model(options: Namespace, engine: str) -> Any:

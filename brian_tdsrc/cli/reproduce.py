@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from .cells import read_cells
 from .reading import read_series
 
 
@@ -23,10 +22,4 @@ def _read_prices(path: Path, output: Path) -> pd.DataFrame:
         raise ValueError(f"--prices {path} is not a file.")
     if path.resolve() == (output / "noise-stocks.csv").resolve():
         raise ValueError(f"The results would overwrite --prices {path}. Choose another --output.")
-    prices = read_series(str(path), ignore_times=True).series
-    if path.suffix.lower() != ".npy" and (cells := read_cells(path, None, None)).dated:
-        ends = cells.text[cells.dated[0]].iloc[[0, -1]]
-        first, last = pd.to_datetime(ends, format="mixed", errors="coerce", utc=True)
-        if first > last:  # as many sites export them
-            return prices[::-1]
-    return prices
+    return read_series(str(path), ignore_times=True)[0]

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 # Also after a delimiter, since a spreadsheet may split the line at another one than ours.
 _FORMULA_START = re.compile(r"""(^|[;,\t\r\n])(?=[\s"]*[-=+@])""")
@@ -30,12 +30,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: list[Path | None])
     for first, second in combinations(paths, 2):
         if _is_same(paths[first], paths[second]):
             raise ValueError(f"{first} and {second} name the same file. Give each its own.")
-    if (plot := paths.get("--plot")) and plot.suffix.lower() not in (
-        ".png",
-        ".pdf",
-        ".svg",
-        ".jpg",
-    ):
+    if (plot := paths.get("--plot")) and not re.search(r"(?i)\.(png|pdf|svg|jpg)$", plot.name):
         raise ValueError(f"--plot {plot} must end in .png, .pdf, .svg or .jpg.")
 
 
@@ -46,7 +41,7 @@ def write_table(table: pd.DataFrame, path: Path | None, date_format: str | None 
         table = table.rename(index=lambda time: float(f"{time:.13g}"))
     date_format = None if date_format == "ISO8601" else date_format
     if path is None:
-        table.to_csv(sys.stdout, date_format=date_format, lineterminator="\n")
+        table.to_csv(sys.stdout.buffer, date_format=date_format, lineterminator="\n")
         return
     with _replacing(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".npy":
@@ -56,7 +51,7 @@ def write_table(table: pd.DataFrame, path: Path | None, date_format: str | None 
             table.to_csv(file, sep=separator, date_format=date_format)
 
 
-def write_figure(figure: Figure, path: Path) -> None:
+def write_figure(figure: Any, path: Path) -> None:
     with _replacing(path) as draft:
         figure.savefig(draft, dpi=150)
 

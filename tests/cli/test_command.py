@@ -70,6 +70,62 @@ def test_a_forecast_that_strays_gets_one_line_of_warning(command):
     assert report.splitlines()[-1].startswith("brian-tdsrc: warning: The forecast left the range")
 
 
+def test_warnings_and_brians_log_are_plain_lines_that_name_options(tmp_path):
+    # In a process of its own, since Brian takes over warnings when it is first imported.
+    script = """
+import sys, warnings
+from brian_tdsrc.cli import forecast, main
+
+def run(options):
+    import brian2
+    logger = brian2.get_logger("brian2.groups")
+    logger.info("Nothing to worry about.")
+    logger.warn("The cells are\\nsilent. Raise n_neurons.")
+    warnings.warn("Raise alpha or training_noise, or use difference=True.")
+
+forecast.run = run
+sys.exit(main(["forecast", "sunspots"]))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stderr.splitlines() == [
+        "brian-tdsrc: warning: The cells are silent. Raise --n-neurons.",
+        "brian-tdsrc: warning: Raise --alpha or --training-noise, or use --difference.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("raised", "said"),
+    [
+        (
+            "Lower n_lags, lag_step, window or washout.",
+            "--n-lags, --lag-step, --window or --washout.",
+        ),
+        ("n_steps must be at most 5.", "--steps must"),
+        ("Use engine='runtime'.", "Use --engine='runtime'."),
+        ("Nothing is left after the washout of 5 samples.", "after the washout of 5"),
+        ("data/alpha.csv: line 2, column 'mean alpha power': the loop's alpha", None),
+        ("There are ['alpha', 'window'].", "There are ['alpha', 'window']."),
+    ],
+)
+def test_errors_name_options_and_leave_the_users_words(command, monkeypatch, raised, said):
+    def fail(options):
+        raise ValueError(raised)
+
+    monkeypatch.setattr(forecast, "run", fail)
+    assert (said or raised.replace("'s alpha", "'s --alpha")) in command("forecast sunspots")[2]
+
+
+def test_trading_days_are_forecast_from_the_newest(command):
+    days = pd.bdate_range("2020", periods=330, name="day").delete(slice(5, None, 11))
+    pd.DataFrame({"x": WAVES[:300, 0]}, days)[::-1].to_csv("days.csv")
+    assert "--ignore-times" in command("forecast days.csv")[2]
+    _, out, report = command(f"forecast days.csv --ignore-times --steps 10 --no-score {SMALL}")
+    table = pd.read_csv(io.StringIO(out), index_col="sample")
+    assert list(table.index) == list(range(300, 310))
+    assert_allclose(table["x"], WAVES[300:, 0], atol=0.5)
+    assert "warning: The newest row is first" in report
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -79,6 +135,7 @@ def test_a_forecast_that_strays_gets_one_line_of_warning(command):
         ("forecast waves.csv --output ./waves.csv", "overwrite an input"),
         ("forecast waves.csv --columns remark", "line 2"),
         ("forecast waves.csv --washout 400", "too short"),
+        ("forecast waves.csv --alpha -1", "--alpha must be"),
         ("forecast waves.csv --n-neurons 99999999", "fewer neurons"),
         ("forecast waves.csv --model m --n-lags 2", "--n-lags"),
         ("forecast sunspots --model waves.csv", "waves.csv"),
