@@ -12,7 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 _DAYS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%m/%d/%Y")
 _HOURS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = [*map("".join, product(_DAYS, _HOURS)), "%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%m/%Y"]
-_FORMATS += ["%b %Y", "%b-%y", "%Y-%b", "%Y-%B", "%Y%m", "%YM%m", "%G-W%V-%u", "ISO8601"]
+_FORMATS += ["%b %Y", "%B %Y", "%b-%y", "%Y-%b", "%Y-%B", "%Y%m", "%YM%m", "%G-W%V-%u", "ISO8601"]
 _RESPELLINGS = {
     r"^Q(\d).(\d{4})$": r"\2Q\1",
     r"^(\d{4})[- ]?Q+([1-4])$": lambda match: f"{match[1]}-{3 * int(match[2]) - 2:02}",

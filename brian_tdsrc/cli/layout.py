@@ -18,7 +18,8 @@ def find_table(rows: pd.DataFrame, header_line: int | None) -> pd.DataFrame:
     body, valued = _body(rows.loc[(header_line or 0) + 1 :], header_line)
     line, first = body.index[0], [cell for cell in body.iloc[0] if cell]
     # pandas names an array's columns 0, 1, 2, ..., with an empty corner if it writes the index.
-    if header_line is None and line == rows.index[0] and first == [*map(str, range(len(first)))]:
+    is_numbered = first == [*map(str, range(len(first)))] and len(body) > 1
+    if header_line is None and line == rows.index[0] and is_numbered:
         if body.iloc[0, 0]:
             raise ValueError(f"line {line} may be names. Pass --header-line {line}, or 0 if not.")
         header_line, body = line, body[1:]
