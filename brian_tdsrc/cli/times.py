@@ -70,9 +70,11 @@ def on_times(series: pd.DataFrame, clock: pd.DataFrame, options: dict[str, Any])
     if not readings:
         values = parse_numbers(clock, options.get("decimal"), doubt_points=False).iloc[:, 0]
         readings = {None: pd.Index(values.astype(int) if values.mod(1).eq(0).all() else values)}
-    form = _even_format(text, readings)
+    times = readings[form := _even_format(text, readings)]
+    if times.dtype.kind == "f":  # Rounding or jitter must not carry over into the forecast's times.
+        times = pd.Index(np.linspace(times[0], times[-1], len(times)))
     is_in_parts = clock.shape[1] > 1 and columns_of("number", clock)
-    return series.set_axis(readings[form].rename(text.name)), None if is_in_parts else form
+    return series.set_axis(times.rename(text.name)), None if is_in_parts else form
 
 
 def _even_format(text: pd.Series, readings: dict[Any, pd.Index]) -> str | None:

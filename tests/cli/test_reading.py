@@ -354,7 +354,7 @@ def test_jittered_times_are_not_a_channel(read, name):
     )
     series = read(rows([name, "x"], times, values))
     assert_array_equal(series, values[:, None])
-    assert find_step(series.index) == pytest.approx(0.1, rel=1e-3)
+    assert_allclose(np.diff(series.index), 0.1, rtol=1e-3)
 
 
 def test_a_temperature_named_t_is_a_channel(read):
