@@ -205,7 +205,9 @@ def _encoded(labels: pd.Index) -> tuple[NDArray[Any], FloatArray]:
     """The classes, and for each trial a row with 1 for its class and -1 for the others."""
     classes = labels.unique()
     if len(classes) < 2:
-        raise ValueError(f"Every label in y is {classes[0]!r}. Pass trials of two classes or more.")
+        raise ValueError(
+            f"y has one class, {classes.item()!r}. Pass trials of two classes or more."
+        )
     with suppress(TypeError):  # labels that have no order stay as they came
         classes = classes.sort_values()
     targets = np.where(classes.get_indexer(labels)[:, None] == np.arange(len(classes)), 1.0, -1.0)

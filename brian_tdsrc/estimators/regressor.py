@@ -50,7 +50,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, SeriesModel):
         return inputs.like(self._outputs(inputs.trials), self.output_layout_)
 
     def simulate(self, X: Any, *, record: VariablesToRecord = ()) -> Any:
-        """Like `predict`, but return a `Recording` of spikes and `record`, or one for each trial."""
+        """Like `predict`, but return a `Recording` of spikes and `record`, or one a trial."""
         inputs = self._read(X)
         recordings = [
             replace(recording, prediction=inputs.trial(k).like([outputs], self.output_layout_))

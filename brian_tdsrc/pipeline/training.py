@@ -165,7 +165,7 @@ class Trainer:
         )
 
     def moments(self, settings: Settings) -> tuple[Moments, Moments, Simulation]:
-        """The readout's statistics on the earlier and the held-out rows, and the last simulation."""
+        """The readout's statistics on the early and the held-out rows, and the last simulation."""
         stack = tuple(settings.readout_delays), settings.powers, settings.passthrough
         key = _blocks_key(settings), _linear_key(settings), stack
         return self._moments.get(key, lambda: self._gather(settings))

@@ -113,7 +113,7 @@ class Moments:
         inputs = as_inputs(inputs, len(features), self.n_inputs if self.n_features else None)
         if len(targets) != len(features):
             raise ValueError(
-                f"features has {len(features)} samples and targets has {len(targets)}. Pass as many."
+                f"features has {len(features)} rows and targets has {len(targets)}. Pass as many."
             )
         skip = min(whole_number("skip", skip, low=0), len(features))
         if not self.n_features:

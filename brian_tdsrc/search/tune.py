@@ -73,7 +73,8 @@ def tune(
     budget = Budget(n_trials, timeout)
     horizon = None if horizon is None else whole_number("horizon", horizon)
 
-    reservoir, task, described = model._problem(*((series,) if y is None else (series, y)))
+    data = (series,) if y is None else (series, y)
+    reservoir, task, _ = model._problem(*data)
     request = Request.of(vars(model), reservoir)
     ranges = Space(default_space(reservoir) if space is None else space, reservoir)
     results: list[tuple[Scored, dict[str, Any]]] = []
@@ -103,8 +104,11 @@ def tune(
     trials = pd.DataFrame(
         {"loss": scored.loss, **changed, **asdict(scored.settings)} for scored, changed in results
     )
-    tuned = clone(model).set_params(reservoir=reservoir, **chosen)
-    return tuned._finish(outcome, described | {"trials_": trials})
+    # The search sums its rows in parts. A plain fit can be repeated to the last bit.
+    tuned = clone(model).set_params(reservoir=reservoir, **chosen).fit(*data)
+    tuned.selection_results_, tuned.reservoir_gain_ = outcome.results, outcome.reservoir_gain
+    tuned.trials_ = trials
+    return tuned
 
 
 def _loss(result: tuple[Scored, dict[str, Any]]) -> float:

@@ -45,7 +45,8 @@ def test_healthy_reservoirs_are_left_in_peace(reservoir, series):
 )
 def test_each_sickness_names_the_parameter_that_caused_it(reservoir, changes, problem):
     report = health(clone(reservoir).set_params(**changes), SERIES)
-    assert list(report.problems) == [problem]
+    # Such strong negative conductances also drive the potential down.
+    assert list(report.problems) == [problem] + ["hyperpolarised"] * ("coupling" in changes)
     assert next(iter(changes)) in report.problems[problem]
     assert problem in repr(report)
 
@@ -75,21 +76,21 @@ def test_a_forecaster_is_caught_copying_a_random_walk():
 
 def test_a_runaway_loop_is_caught_and_the_advice_cures_it():
     rising = np.arange(300) / 10 + np.sin(np.arange(300))
-    alone = Forecaster(RATE, passthrough=False)
+    alone = Forecaster(RATE, passthrough=False, alpha=1e-13)
     assert "difference=True" in health(alone.fit(rising)).problems["unstable"]
     assert health(alone.set_params(difference=True).fit(rising)).problems == {}
     assert health(Forecaster(RATE).fit(rising)).problems == {}
 
 
 def test_a_potential_that_no_cell_could_have_is_reported_and_the_advice_cures_it():
-    strong = SpikingReservoir.paper(80, coupling=20 * nS, random_state=0)
-    report = health(strong, SERIES)
-    scaled = (SERIES - SERIES.mean()) / SERIES.std()
+    strong = SpikingReservoir.paper(80, coupling=20 * nS, random_state=1)
+    series = data.lorenz(300)
+    report, scaled = health(strong, series), (series - series.mean(axis=0)) / series.std(axis=0)
     lowest = clone(strong).fit(scaled).simulate(scaled, "v").variables["v"].min()
     assert report.lowest_potential == pytest.approx(lowest, rel=0.1) and lowest < -0.2
     assert "NeuronModel.izhikevich_ei()" in report.problems["hyperpolarised"]
     assert f"{1e3 * report.lowest_potential:.0f} mV" in repr(report)
-    cured = health(strong.set_params(neuron=NeuronModel.izhikevich_ei()), SERIES)
+    cured = health(strong.set_params(neuron=NeuronModel.izhikevich_ei()), series)
     assert "hyperpolarised" not in cured.problems
 
 

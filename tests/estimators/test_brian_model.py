@@ -234,7 +234,9 @@ def test_the_exported_forecaster_builds_elsewhere_and_reproduces_python(forecast
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
-@pytest.mark.parametrize("name", [*HARD][:2] + ["infinite margin"])
+@pytest.mark.parametrize(
+    "name", ["season, dead channel", "differences, dead channel", "infinite margin"]
+)
 def test_the_exported_program_holds_the_same_outliers_and_closes_the_same_loop(name, tmp_path):
     model, series = hard_case(name)
     make(project := model.export(tmp_path / "project"))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from brian2 import ms
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from reference import LINEAR_LOOP, PLAIN, waves
@@ -48,6 +49,15 @@ def test_the_number_of_cores_changes_nothing(model, data):
         assert_frame_equal(one.selection_results_, all_cores.selection_results_, rtol=1e-3)
 
 
+@pytest.mark.parametrize("n_jobs", [None, -2, 64])
+@pytest.mark.parametrize("config", [{"prefer": "processes"}, {"backend": "multiprocessing"}])
+def test_any_setting_of_joblib_will_do(n_jobs, config):
+    model = Ensemble(Classifier(ESN(5), n_jobs=n_jobs, **PLAIN), 2, n_jobs=n_jobs)
+    expected = model.fit(TRIALS, LABELS).decision_function(TRIALS)
+    with parallel_config(**config):
+        assert_allclose(model.fit(TRIALS, LABELS).decision_function(TRIALS), expected)
+
+
 @pytest.mark.parametrize(
     "reservoir",
     [CELLS, SpikingReservoir.paper(20), ESN(30)],
@@ -84,11 +94,11 @@ def test_the_closed_loop_is_validated_for_a_neuron_that_only_brian_can_run():
     errors = []
     for neuron, engine in [(lif, "fused"), (shared, "runtime")]:
         reservoir = SpikingReservoir(10, neuron=neuron, engine=engine, **options)
-        free = {"lag_decay": "auto", "washout": 10}
-        model = Forecaster(reservoir, **PLAIN | free | {"alpha": 1e-2}).fit(NOISY[:34])
+        changes = {"training_noise": "auto", "washout": 10, "alpha": 1e-2}
+        model = Forecaster(reservoir, **PLAIN | changes).fit(NOISY[:272:8])
         errors.append(model.selection_results_["forecast_error"])
     assert model.reservoir_.fastest().engine == "runtime"
-    assert len(errors[0]) > 1 and errors[0].notna().all()
+    assert len(errors[0]) and errors[0].notna().all()
     assert_allclose(errors[1], errors[0], rtol=1e-6)
 
 

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import LINEAR, LINEAR_LOOP, PLAIN, waves
 
-from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir
+from brian_tdsrc import ESN, Forecaster, NeuronModel, Regressor, SpikingReservoir
 
 SERIES = waves(200, 2)
 RICH = LINEAR_LOOP | {"window": 2, "window_step": 3, "powers": (1, 2), "alpha": 1e-4}
@@ -173,3 +174,18 @@ def test_calls_out_of_order_are_explained(model):
         stream.update(SERIES[1:4])
     with pytest.raises(TypeError, match="Forecaster"):
         Regressor(ESN(5), **PLAIN).fit(SERIES, SERIES).stream(SERIES).forecast(1)
+
+
+def test_a_stream_that_only_brian_can_run_learns_as_a_fused_one():
+    lif, results = NeuronModel.lif(), []
+    shared = replace(lif, equations=f"{lif.equations}\nx : 1 (shared)")
+    options = {"sample_duration": 4 * ms, "dt": 1 * ms, "filter_stages": 1}
+    series = WILD[:30] * 1.2 - 0.5  # beyond the range in which the reservoir's input is held
+    for neuron, engine in [(lif, "fused"), (shared, "runtime")]:
+        reservoir = SpikingReservoir(10, neuron=neuron, engine=engine, **options)
+        model = Forecaster(reservoir, **LINEAR_LOOP | {"washout": 5, "alpha": 1e-2}).fit(WILD[:40])
+        stream = model.stream(series[:10])
+        stream.step(series[10:20]), stream.update(series[11:21])
+        results.append(stream.step(series[20]))
+    assert not stream.running.simulation.resumes
+    assert_allclose(*results, rtol=0, atol=1e-9)

@@ -50,7 +50,9 @@ def test_readout_settings_share_a_simulation(monkeypatch):
     )
     X, y = LORENZ[:400], LORENZ[:400, 0]
     tune(Regressor(ESN(10), n_lags="auto", powers="auto", random_state=0), X, y, n_trials=3)
-    assert len(passes) == 3 + 2  # the trials, and the choice of readout before and after them
+    assert (
+        len(passes) == 3 + 3
+    )  # the trials, the choice of readout before and after them, and the fit
 
 
 def test_a_silent_reservoir_loses_without_ending_the_search():

@@ -1,4 +1,4 @@
-"""scikit-learn's own checks, on the readout and the reservoirs."""
+"""scikit-learn's own checks, on the readout, the reservoirs and the estimators."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,16 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from brian_tdsrc import ESN, DelayReadout, SpikingReservoir
+from brian_tdsrc import (
+    ESN,
+    Classifier,
+    DelayReadout,
+    Ensemble,
+    Forecaster,
+    Regressor,
+    SpikingReservoir,
+    baselines,
+)
 
 WORDING = "It is refused, but in our own words, and the check looks for scikit-learn's."
 ONE_CHANNEL = "A 1-D array is a series of one channel, and no mistake."
@@ -23,6 +32,22 @@ RESERVOIR = ALWAYS | {
     "check_methods_sample_order_invariance": MEMORY,
     "check_methods_subset_invariance": MEMORY,
 }
+REGRESSOR = RESERVOIR | {
+    "check_sample_weight_equivalence_on_dense_data": "A row that is repeated or left out also "
+    "changes the past of the rows after it.",
+}
+TRIALS = "A row of a table is a trial of one channel, and trials may have any length."
+CLASSIFIER = {name: reason for name, reason in ALWAYS.items() if name != "check_fit1d"} | {
+    "check_classifiers_regression_target": "Labels may be of any type, floats included.",
+    "check_classifiers_train": TRIALS,
+    "check_fit2d_1feature": "One column is taken for a single trial, and refused in our words.",
+    "check_n_features_in": TRIALS,
+    "check_n_features_in_after_fitting": TRIALS,
+    "check_requires_y_none": WORDING,
+    "check_sample_weight_equivalence_on_dense_data": "Weights are for the errors. Repeating a "
+    "trial also changes the input's scaling, and lets it stand in for itself when left out.",
+    "check_supervised_y_2d": "A column of labels is refused, not flattened with a warning.",
+}
 QUANTITIES = {"check_parameters_default_constructible": "Its defaults are Brian quantities."}
 RESERVOIRS = [ESN(10, random_state=0), SpikingReservoir(10, random_state=0)]
 
@@ -34,8 +59,16 @@ RESERVOIRS = [ESN(10, random_state=0), SpikingReservoir(10, random_state=0)]
         (DelayReadout(), ALWAYS | {"check_requires_y_none": WORDING}),
         (RESERVOIRS[0], RESERVOIR),
         (RESERVOIRS[1], RESERVOIR | QUANTITIES),
+        (Forecaster(ESN(10), random_state=0), RESERVOIR),
+        (Regressor(ESN(10), random_state=0), REGRESSOR),
+        (Classifier(ESN(10), random_state=0), CLASSIFIER),
+        (
+            Ensemble(Regressor(ESN(10), linear_lags=1, correction=1, alpha=0.1), 2, random_state=0),
+            REGRESSOR,
+        ),
+        (baselines.linear(1), ALWAYS),
     ],
-    ids=["readout", "ESN", "spiking"],
+    ids=lambda value: type(value).__name__,
 )
 def test_only_the_explained_checks_fail(model, expected):
     results = estimator_checks.check_estimator(model, expected_failed_checks=expected)
