@@ -18,7 +18,7 @@ from .values import VALUES
 
 __all__ = ["KINDS", "ModelFileError", "Saveable", "save"]
 
-KINDS = [*VALUES, *MODELS, *PARTS, *TIMES]
+KINDS: list[Kind] = [*VALUES, *MODELS, *PARTS, *TIMES]
 
 
 class Saveable:
@@ -61,7 +61,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     writer = Writer(_kind_of)
     try:
         document = writer.encode(model)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ModelFileError(f"This model cannot be saved: {error}") from error
     write_archive(path, document, writer.arrays)
 

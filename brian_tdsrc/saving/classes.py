@@ -23,13 +23,18 @@ _annotations = cache(get_type_hints)
 
 def record(cls: Any, check: Check = id) -> Kind:
     """The kind of a dataclass or a named tuple."""
+    fields_of = attributes(*inspect.signature(cls).parameters)
+
+    def describe(value: Any) -> dict[str, Any]:
+        check(value)  # so that what is written can be read
+        return fields_of(value)
 
     def build(**fields: Any) -> Any:
         value = cls(**_as_annotated(cls, fields))
         check(value)
         return value
 
-    return Kind(cls.__name__, cls, attributes(*inspect.signature(cls).parameters), build)
+    return Kind(cls.__name__, cls, describe, build)
 
 
 def estimator(cls: Any, check: Check = id, optional: Collection[str] = ()) -> Kind:
@@ -48,7 +53,7 @@ def estimator(cls: Any, check: Check = id, optional: Collection[str] = ()) -> Ki
         if not all(map(_is_fitted_name, typed("fitted", fitted, dict))):
             raise ValueError(f"a {cls.__name__} cannot have the attributes {list(fitted)}.")
         vars(model).update(_as_annotated(cls, fitted))
-        if fitted:
+        if declared & fitted.keys():
             if missing := declared - {*fitted, *optional}:
                 raise KeyError(min(missing))
             check(model)
@@ -74,7 +79,7 @@ def with_subclasses(kind: Kind) -> Kind:
         model = kind.build(**saved)
         if subclass is None or not (cls := _defined(base, subclass["module"], subclass["name"])):
             return model
-        twin = object.__new__(cls)
+        twin: Any = object.__new__(cls)
         vars(twin).update(own(subclass["own"]) | vars(model))
         return twin
 
@@ -94,7 +99,7 @@ def _defined(base: type, module: str, name: str) -> type | None:
     return None
 
 
-def _descendants(cls: type) -> Iterator[type]:
+def _descendants(cls: Any) -> Iterator[type]:
     for child in cls.__subclasses__():
         yield child
         yield from _descendants(child)
@@ -122,6 +127,7 @@ def _as_type(name: str, value: Any, hint: Any) -> Any:
     if cls is Any or not isinstance(cls, type):
         return value
     if issubclass(cls, sparse.sparray):  # users may put dense weights in place of ours
-        matrix = value if sparse.issparse(value) else cls(shaped(name, value, None, None))
-        return matrix.astype(np.float64, copy=False)
+        if not sparse.issparse(value):
+            value = sparse.csr_array(shaped(name, value, None, None))
+        return value.astype(np.float64, copy=False)
     return typed(name, value, *((float, int) if cls is float else (cls,)))

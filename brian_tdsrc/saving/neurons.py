@@ -146,6 +146,6 @@ def _neuron_fields(neuron: NeuronModel) -> dict[str, Any]:
     return saved
 
 
-NEURON = Kind(
+NEURON: Kind = Kind(
     "NeuronModel", NeuronModel, _neuron_fields, lambda **saved: NeuronModel(**_checked(**saved))
 )

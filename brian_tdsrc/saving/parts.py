@@ -37,7 +37,7 @@ from .codec import Kind, attributes, typed
 from .neurons import NEURON
 
 # The `quantities` package evaluates the text of a unit, so that may hold only products of powers.
-_FACTOR = r"\(*([^\W\d_]\w*|%|\d[\d.]*(e[-+]?\d+)?)\)*((\*\*|\^)-?\d\d?(\.\d+)?\)*)?"
+_FACTOR = r"\(*([^\W\d_]\w*|%|[\d.]+(e[-+]?\d+)?)\)*((\*\*|\^)-?\d\d?(\.\d+)?\)*)?"
 _UNITS = re.compile(rf"{_FACTOR}([*/]{_FACTOR})*")
 
 
@@ -74,7 +74,7 @@ def _check_range(name: str, limits: FloatArray | None, size: int) -> None:
 
 
 def _check_units(units: str | None) -> None:
-    if units is not None and not _UNITS.fullmatch(units):
+    if units is not None and not _UNITS.fullmatch(units.replace(" ", "")):
         raise ValueError(f"{units[:80]!r} is not a product of units.")
 
 
@@ -226,6 +226,7 @@ def _online(factor: Any, **fields: Any) -> RecursiveReadout:
 
 def _regressor(cls: Any, *kept: str) -> Kind:
     """The kind of a scikit-learn regressor, of which only what `predict` needs is kept."""
+    kept += ("n_features_in_",)
 
     def fields(model: Any) -> dict[str, Any]:
         fitted = {name: vars(model)[name] for name in kept if name in vars(model)}
@@ -234,7 +235,7 @@ def _regressor(cls: Any, *kept: str) -> Kind:
     def build(parameters: dict[str, Any], fitted: dict[str, Any]) -> Any:
         known = inspect.signature(cls).parameters  # scikit-learn's parameters come and go
         model = cls(**{name: parameters[name] for name in parameters if name in known})
-        vars(model).update({name: fitted[name] for name in kept if fitted})
+        vars(model).update({name: fitted[name] for name in kept if name in fitted})
         return model
 
     return Kind(cls.__name__, cls, fields, build)
@@ -242,13 +243,13 @@ def _regressor(cls: Any, *kept: str) -> Kind:
 
 _READOUT_ATTRIBUTES = inspect.get_annotations(DelayReadout)
 
-MODELS = [
+MODELS: list[Kind] = [
     estimator(SpikingReservoir, _check_spiking, optional=["input_layout_"]),
     estimator(ESN, _check_esn, optional=["input_layout_"]),
     estimator(DelayReadout, _check_readout, optional=_READOUT_ATTRIBUTES),
     with_subclasses(NEURON),
 ]
-PARTS = [
+PARTS: list[Kind] = [
     record(Pipeline, _check_pipeline),
     record(Preprocessing, _check_preprocessing),
     record(Scaler, _check_scaler),

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 import os
 import pickle
 import tracemalloc
@@ -17,7 +18,7 @@ from numpy.testing import assert_array_equal
 from reference import PLAIN, waves
 from saved_files import edited
 
-from brian_tdsrc import ESN, Forecaster, ModelFileError, SpikingReservoir, load, save
+from brian_tdsrc import ESN, Forecaster, ModelFileError, SpikingReservoir, baselines, load, save
 from brian_tdsrc.saving import archive
 
 SERIES = waves(60, 2)
@@ -60,14 +61,19 @@ def test_cut_and_flipped_bytes(stream, tmp_path):
 def test_every_array_of_the_wrong_size_or_with_nan_is_refused(stream, tmp_path):
     with np.load(tmp_path / "good") as members:
         arrays = {f"{name}.npy": members[name] for name in members if name != "model.json"}
+        document = json.loads(members["model.json"])
+    table = json.dumps(document["model"]["model"]["fitted"]["selection_results_"])
+    # The latest rows of a simulation or a step may reach further back than is needed.
+    latest = [node[key] for node, key in places(document) if key in ("inputs", "features", "tapes")]
+    any_length = json.dumps([part for part in latest if part["@type"] != "InputState"])
     for name, array in arrays.items():
-        if not array.size:
+        if not array.size or name in table:  # nothing is computed from the table
             continue
         wrong = [np.concatenate([array] * 2, axis) for axis in range(array.ndim)]
         wrong += [array[None], np.full(array.shape, np.nan)]
         if array.dtype.kind == "i":  # indices and delays
             wrong += [array - 2**20, array.astype(np.int64) + 2**40]
-        is_history = array.shape == SERIES.shape  # which may have any length
+        is_history = array.shape == SERIES.shape or name in any_length
         for other in wrong[is_history:]:
             with edited(tmp_path / "good", tmp_path / "bad") as (_, members):
                 members[name] = as_npy(other)
@@ -78,8 +84,10 @@ def test_every_array_of_the_wrong_size_or_with_nan_is_refused(stream, tmp_path):
 def places(node):
     for key, value in node.items() if isinstance(node, dict) else enumerate(node):
         yield node, key
-        # Parameters are checked by the next fit, and the neuron has tests of its own.
-        if isinstance(value, dict | list) and key not in ("parameters", "neuron"):
+        # Parameters are checked by the next fit, the neuron has tests of its own, and nothing is
+        # computed from the table.
+        skipped = key in ("parameters", "neuron_", "selection_results_")
+        if isinstance(value, dict | list) and not skipped:
             yield from places(value)
 
 
@@ -99,6 +107,49 @@ def test_any_other_value_in_the_document_is_refused_or_runs(stream, tmp_path):
             with suppress(FloatingPointError):
                 assert loaded.step(SERIES).shape == SERIES.shape
     assert n_refused > 30
+
+
+@pytest.mark.parametrize(
+    ("field", "wrong"),
+    [
+        ("input_delays", [1, 0]),
+        ("input_delays", [-1, 1]),
+        ("input_delays", [0, 5]),
+        ("input_range", [[1.0, 1.0], [0.0, 0.0]]),
+        ("correction_range", [[1.0, 1.0], [0.0, 0.0]]),
+        ("trained_range", [[1.0, 1.0], [0.0, 0.0]]),
+        ("seen", [[0.0], [1.0]]),
+        ("level", [0.0]),
+        ("delays", [0, 4, 2]),
+        ("scale_", [1.0, 0.0]),
+    ],
+)
+def test_delays_ranges_and_state_are_checked(tmp_path, field, wrong):
+    Forecaster(ESN(6), **PLAIN | {"window": 2}).fit(SERIES).save(tmp_path / "good")
+    with edited(tmp_path / "good", tmp_path / "bad") as (document, members):
+        members["wrong.npy"] = as_npy(np.array(wrong))
+        for node, key in list(places(document["model"])):
+            if key == field and node.get("@type") not in ("Settings", "Moments"):
+                node[key] = {"@type": "array", "file": "wrong.npy"}
+    with pytest.raises(ModelFileError, match="damaged"):
+        load(tmp_path / "bad")
+
+
+@pytest.mark.parametrize("units", ["print(1)", "mV.real", "_private", "9**9**9", "mV[0]", "'a'"])
+def test_units_are_only_products_of_powers(tmp_path, units):
+    baselines.linear(2).fit(SERIES).save(tmp_path / "good")
+    with edited(tmp_path / "good", tmp_path / "bad") as (document, _):
+        document["model"]["fitted"]["input_layout_"]["units"] = units
+    with pytest.raises(ModelFileError, match="not a product of units"):
+        load(tmp_path / "bad")
+
+
+@pytest.mark.parametrize("name", ["start", "__class__", "feature_units"])
+def test_a_file_sets_only_fitted_attributes(esn_file, name):
+    with edited(esn_file, esn_file) as (document, _):
+        document["model"]["fitted"][name] = 1
+    with pytest.raises(ModelFileError, match="cannot have"):
+        load(esn_file)
 
 
 def test_other_files_are_named_as_such(tmp_path):

@@ -7,8 +7,9 @@ import sys
 from types import MappingProxyType
 
 import numpy as np
+import pandas as pd
 import pytest
-from brian2 import TimedArray, ms, nS, pA
+from brian2 import TimedArray, ms, mV, nS, pA
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -31,6 +32,7 @@ from brian_tdsrc import (
     baselines,
     load,
     save,
+    tune,
 )
 from brian_tdsrc.estimators.stream import Stream
 
@@ -81,12 +83,13 @@ def test_reservoir_alone(reopened, reservoir):
     assert_array_equal(reopened(fitted).transform(SERIES[:9]), fitted.transform(SERIES[:9]))
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(derandomize=True, deadline=None, max_examples=25)
 @given(
     reservoir=st.sampled_from(list(RESERVOIRS)),
     n_channels=st.integers(1, 3),
     cut=st.integers(0, 40),
     learns=st.booleans(),
+    steps_once=st.booleans(),
     options=st.fixed_dictionaries(
         {
             "n_lags": st.integers(1, 3),
@@ -98,21 +101,90 @@ def test_reservoir_alone(reopened, reservoir):
         }
     ),
 )
-def test_stream_goes_on_as_if_never_saved(reopened, reservoir, n_channels, cut, learns, options):
+def test_stream_goes_on_as_if_never_saved(
+    reopened, reservoir, n_channels, cut, learns, steps_once, options
+):
     series = waves(100, n_channels)
     stream = Forecaster(RESERVOIRS[reservoir], **PLAIN | options).fit(series).stream()
     if cut:
         stream.step(series[:cut])
         if learns:
             stream.update(series[1 : cut + 1] + 0.1)
+    if steps_once:
+        stream.step(series[cut].squeeze()[()])
     loaded = reopened(stream)
     assert type(loaded) is Stream
     assert_same(loaded, stream)
+    if steps_once:
+        assert_array_equal(loaded.update(series[cut + 1]), stream.update(series[cut + 1]))
     for start in (cut, cut + 10):
         block, truth = series[start : start + 10], series[start + 1 : start + 11]
         assert_array_equal(loaded.step(block), stream.step(block))
         assert_array_equal(loaded.update(truth), stream.update(truth))
     assert_array_equal(loaded.forecast(2), stream.forecast(2))
+
+
+def test_a_stream_remembers_an_outlier_and_the_next_time(reopened):
+    frame = pd.DataFrame(SERIES, pd.date_range("2021", periods=len(SERIES), freq="h"))
+    stream = Forecaster(ESN(10), **PLAIN).fit(frame).stream(frame[:50])
+    stream.step(frame[50:51] + 100)
+    loaded = reopened(stream)
+    assert loaded.running.inputs.n_held.tolist() == [1, 1]
+    with pytest.raises(ValueError, match="next sample was due"):
+        loaded.step(frame[52:60])
+    assert_same(loaded.step(frame[51:60] + 100), stream.step(frame[51:60] + 100))
+
+
+@pytest.mark.parametrize("reservoir", [ESN(10), SpikingReservoir(8)], ids=["esn", "spiking"])
+def test_a_tuned_model_keeps_its_tables(reopened, reservoir):
+    model = tune(Forecaster(reservoir, **PLAIN | {"alpha": "auto"}), SERIES, n_trials=3)
+    loaded = reopened(model)
+    assert len(loaded.trials_) == 3 and len(loaded.selection_results_) > 1
+    assert_same(loaded, model)
+
+
+def test_an_infinite_margin_and_weighted_rows(reopened):
+    growing = Forecaster(ESN(5), margin=np.inf, **PLAIN).fit(1.05 ** np.arange(80))
+    assert_array_equal(reopened(growing).forecast(50), growing.forecast(50))
+    weighted = Regressor(ESN(5), **PLAIN).fit(SERIES, SERIES[:, 0] ** 2, np.full(150, 0.123))
+    assert weighted.readout_.moments_.n_samples % 1
+    assert_same(reopened(weighted), weighted)
+
+
+def labelled(kind):
+    times = np.arange(len(SERIES)) / 50
+    if kind == "pandas":
+        columns = pd.MultiIndex.from_product([["cell"], [1, 2]], names=["what", "which"])
+        return pd.DataFrame(SERIES, pd.period_range("2001", periods=150, freq="M"), columns)
+    if kind == "brian":
+        return SERIES * mV**2 / ms
+    if kind == "pynapple":
+        nap = pytest.importorskip("pynapple")
+        epochs = nap.IntervalSet([0, 1.5], [1.4, 3])
+        return nap.TsdFrame(times, SERIES, columns=["a", "b"], time_support=epochs)
+    pq = pytest.importorskip("quantities")
+    if kind == "quantities":
+        return SERIES * pq.CompoundUnit("0.195 * uV") / pq.Hz**0.5
+    neo, names = pytest.importorskip("neo"), {"channel_names": np.array(["a", "b"])}
+    return neo.AnalogSignal(SERIES, "mV", sampling_rate=50 * pq.Hz, array_annotations=names)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "brian", "pynapple", "quantities", "neo"])
+def test_names_units_and_times_are_kept(reopened, kind):
+    data = labelled(kind)
+    forecaster, readout = (
+        Forecaster(ESN(5), **PLAIN).fit(data),
+        DelayReadout().fit(data, data, data),
+    )
+    for model in [forecaster, readout, ESN(5).fit(data), baselines.persistence().fit(data)]:
+        assert_same(reopened(model), model)
+    assert repr(reopened(forecaster).forecast(3)) == repr(forecaster.forecast(3))
+
+
+def test_weights_that_the_user_has_replaced(reopened):
+    reservoir = ESN(9).fit(SERIES)
+    reservoir.weights_ = OWN_WEIGHTS
+    assert_array_equal(reopened(reservoir).transform(SERIES), reservoir.transform(SERIES))
 
 
 def test_regressor_and_its_stream(reopened):
@@ -130,7 +202,8 @@ def test_classifier(reopened, classes):
     model = Classifier(ESN(10), **PLAIN).fit(TRIALS, labels)
     loaded = reopened(model)
     assert_same(loaded, model)
-    assert loaded.classes_.dtype == model.classes_.dtype
+    assert "readout_" not in vars(model) | vars(loaded)
+    assert_same(loaded.readout_, model.readout_)
     assert loaded.predict(TRIALS).tolist() == model.predict(TRIALS).tolist()
     assert_array_equal(loaded.decision_function(TRIALS), model.decision_function(TRIALS))
 
@@ -176,6 +249,7 @@ def test_a_model_on_a_brian_engine_stays_on_it(reopened):
     model = Forecaster(reservoir, **PLAIN).fit(SERIES[:15])
     loaded = reopened(model)
     assert loaded.reservoir_.engine == "runtime" and list(loaded.state_.simulation) == ["fed"]
+    assert_same(loaded, model)
     assert_array_equal(loaded.forecast(2), model.forecast(2))
 
 

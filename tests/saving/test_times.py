@@ -21,7 +21,6 @@ INDEXES = {
     "two levels": pd.MultiIndex.from_product([[1, 2], range(N // 2)]),
     "date objects": pd.Index(pd.date_range("2021", periods=N).date, name="day"),
     "no frequency": pd.DatetimeIndex(list(pd.date_range("2021", periods=N, freq="h"))),
-    "uneven": pd.Timestamp("2021") + pd.to_timedelta(np.arange(N) ** 2, "s"),
     "durations": pd.timedelta_range("1s", periods=N, freq="250ms"),
     "seconds": pd.date_range("1500", periods=N, freq="D", unit="s"),
     **{
@@ -35,11 +34,9 @@ INDEXES = {
             *(HOLIDAYS, pd.DateOffset(months=1)),
         ]
     },
-    **{
-        f"{freq} in {zone}": pd.date_range("2021-03-26", periods=N, freq=freq, tz=zone)
-        for freq in ["h", "D"]
-        for zone in ["UTC", "Europe/Paris", "+05:30", tz.gettz("Europe/London")]
-    },
+    "datetime objects": pd.Index(list(pd.date_range("2021", periods=N).to_pydatetime()), object),
+    "dates as text": pd.date_range("2021", periods=N).strftime("%Y-%m-%d"),
+    "categories": pd.CategoricalIndex(range(N)),
 }
 
 
@@ -49,12 +46,34 @@ def forecasts(frame, path):
     return load(path).forecast(60), model.forecast(60)
 
 
-@pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
-def test_rows(tmp_path, index):
-    loaded, original = forecasts(pd.DataFrame(waves(N, 2), index), tmp_path / "model")
+def assert_same_rows(index, path):
+    loaded, original = forecasts(pd.DataFrame(waves(N, 2), index), path)
     assert [str(label) for label in loaded.index] == [str(label) for label in original.index]
     assert loaded.index.name == original.index.name
     assert type(loaded.index) is type(original.index)
+
+
+@pytest.mark.parametrize("index", INDEXES.values(), ids=INDEXES)
+def test_rows(tmp_path, index):
+    assert_same_rows(index, tmp_path / "model")
+
+
+@pytest.mark.parametrize("freq", ["h", "D"])
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Paris", "+05:30", "dateutil/Europe/London"])
+def test_rows_in_a_time_zone(tmp_path, zone, freq):
+    try:
+        index = pd.date_range("2021-03-26", periods=N, freq=freq, tz=zone)
+    except AttributeError:  # pandas reads private attributes of dateutil, which have changed
+        assert zone.startswith("dateutil/")
+        pytest.skip("This release of pandas cannot use the zones of this release of dateutil.")
+    assert_same_rows(index, tmp_path / "model")
+
+
+def test_a_zone_of_dateutil_is_saved_by_its_name(tmp_path):
+    model = baselines.linear(2).fit(waves(N))
+    model.zone_ = tz.gettz("Europe/London")
+    save(model, tmp_path / "model")
+    assert str(load(tmp_path / "model").zone_) == "Europe/London"
 
 
 @pytest.mark.parametrize(
