@@ -68,7 +68,7 @@ def health(model: Any, series: Any = None) -> HealthReport:
         report = _reservoir_health(pipeline.reservoir, pipeline.input_delays, scaled)
         if not isinstance(model, Forecaster):
             return report
-        return replace(report, copy_ratio=_copy_ratio(model, raw), strays=_strays(model, raw[-1]))
+        return replace(report, copy_ratio=_copy_ratio(model, raw), strays=_strays(model, raw))
     if hasattr(model, "n_features_in_"):
         layout = getattr(model, "input_layout_", Layout(model.n_features_in_, False, None))
         trials = _checked(layout.read("series", series))
@@ -174,8 +174,10 @@ def _copy_ratio(model: Forecaster, trials: list[FloatArray]) -> float | None:
     return float(np.linalg.norm(errors / scale) / np.linalg.norm(changes / scale))
 
 
-def _strays(model: Forecaster, series: FloatArray) -> bool:
-    running = model.pipeline_.fastest().start()
+def _strays(model: Forecaster, trials: list[FloatArray]) -> bool | None:
+    series, running = max(reversed(trials), key=len), model.pipeline_.fastest().start()
+    if len(series) <= min(running.pipeline.reach, model.washout_):
+        return None
     running.feed(series[-_MAX_SAMPLES - running.pipeline.reach :])
     try:
         with warnings.catch_warnings(action="error", category=OutOfRangeWarning):

@@ -77,7 +77,8 @@ class HealthReport:
     copy_ratio : float or None
         A `Forecaster`'s one-step error over that of repeating the last sample.
     strays : bool or None
-        Whether a `Forecaster`'s closed loop left the range of the data.
+        Whether a `Forecaster`'s closed loop left the range of the data. It is None if the series
+        is too short to continue.
     """
 
     spiking: bool

@@ -79,4 +79,5 @@ class Regressor(MultiOutputMixin, RegressorMixin, SeriesModel):
             raise ValueError("Regressor requires y to be passed, but the target y is None.")
         inputs, targets, weights = aligned(Series.read("X", X), Series.read("y", y), *sample_weight)
         described = {"input_layout_": inputs.layout, "output_layout_": targets.layout}
-        return *self._task(inputs, targets=targets.trials, weights=weights), described
+        reservoir, task = self._task(inputs, targets=targets.trials, weights=weights)
+        return reservoir, task.without_idle_ends(), described

@@ -42,11 +42,14 @@ class Task:
         later = np.cumsum([len(trial) for trial in self.inputs[::-1]])[::-1]
         if later[0] <= n_samples:
             return self
-        firsts = {k: max(n - n_samples, 0) for k, n in enumerate(later)}
-        kept = {k: first for k, first in firsts.items() if first < len(self.inputs[k]) - 1}
-        parts = {name: getattr(self, name) for name in ("inputs", "targets", "weights")}
-        cut: dict[str, Any] = {n: p and [p[k][kept[k] :] for k in kept] for n, p in parts.items()}
-        return replace(self, **cut)
+        firsts = enumerate((later - n_samples).clip(min=0))
+        return self._cut({k: slice(n, None) for k, n in firsts if n < len(self.inputs[k]) - 1})
+
+    def without_idle_ends(self) -> "Task":
+        """This task up to each trial's last row of any weight. Later rows affect nothing."""
+        counted = enumerate(map(np.flatnonzero, self.weights or ()))
+        ends = {k: slice(rows[-1] + 1) for k, rows in counted if len(rows)}
+        return self._cut(ends) if ends else self
 
     def scaled(self, difference: bool, hold_outliers: bool) -> "ScaledTask":
         """This task as the model gets it. The rows around an outlier get no weight."""
@@ -69,6 +72,11 @@ class Task:
         spread = Scaler.of(levels).scale_ if difference else preprocessing.scaler.scale_
         targets, units = [rows[1:] for rows in inputs], preprocessing.scaler.scale_ / spread
         return ScaledTask(preprocessing, None, inputs, targets, weights, units, state)
+
+    def _cut(self, kept: dict[int, slice]) -> "Task":
+        parts = {name: getattr(self, name) for name in ("inputs", "targets", "weights")}
+        cut: dict[str, Any] = {n: p and [p[k][kept[k]] for k in kept] for n, p in parts.items()}
+        return replace(self, **cut)
 
 
 @dataclass(frozen=True, eq=False)

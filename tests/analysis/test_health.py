@@ -113,6 +113,12 @@ def test_the_potential_is_the_variable_in_volts_that_the_threshold_tests(unit, e
     assert report.lowest_potential == pytest.approx(expected)
 
 
+def test_a_short_trial_does_not_stop_the_check():
+    model = Forecaster(RATE, passthrough=False, n_lags=2, lag_step=60).fit(SERIES)
+    assert health(model, [SERIES, SERIES[:3]]).strays == health(model).strays
+    assert health(model, SERIES[:55]).strays is None
+
+
 def test_fitted_defaults_are_healthy():
     series = data.lorenz(600)
     report = health(Forecaster(SPIKING).fit(series))

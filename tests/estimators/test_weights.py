@@ -67,6 +67,13 @@ def test_a_target_of_weight_zero_may_hold_anything(options, corrupt):
     assert model.score(X, spoilt, weights) == pytest.approx(clean.score(X, Y, weights))
 
 
+def test_settings_are_not_judged_on_an_end_that_has_no_weight():
+    model = Regressor(ESN(8), random_state=0)
+    expected = model.fit(X[:200], Y[:200]).predict(X)
+    weights = [np.arange(300) < 200, np.zeros(300)]
+    assert_allclose(model.fit([X, X], [Y, -Y], weights).predict(X), expected, atol=1e-8)
+
+
 def test_a_trial_of_weight_zero_is_left_out():
     model = Classifier(ESN(8), random_state=0)
     expected = model.fit(TRIALS, LABELS).decision_function(TRIALS)
