@@ -79,7 +79,7 @@ def test_a_zone_of_dateutil_is_saved_by_its_name(tmp_path):
 @pytest.mark.parametrize(
     "columns",
     [
-        ["température", '=SUM("a")\n\udc80'],
+        ["température", '=SUM("a")\n'],
         [7, 2.5],
         [("a", 1), ("a", 2)],
         pd.date_range("2021", periods=2, tz="Asia/Tokyo"),
@@ -90,3 +90,8 @@ def test_a_zone_of_dateutil_is_saved_by_its_name(tmp_path):
 def test_columns(tmp_path, columns):
     frame = pd.DataFrame(waves(N, 2), columns=pd.Index(columns, dtype=object))
     assert_frame_equal(*forecasts(frame, tmp_path / "model"))
+
+
+def test_a_name_that_is_not_valid_unicode(tmp_path):
+    save(baselines.linear(2).fit(pd.Series(waves(N), name="a\udc80")), tmp_path / "model")
+    assert load(tmp_path / "model").input_layout_.names == ["a\udc80"]
