@@ -87,6 +87,14 @@ def test_the_state_after_training_is_that_after_its_history(difference, n_shifte
     assert_allclose(model.forecast(5), model.forecast(5, series), rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("passthrough", [False, True])
+def test_outliers_may_cover_all_the_held_out_rows(passthrough):
+    series = NOISY[:60].copy()
+    series[[49, 53, 57]] = 300
+    model = Forecaster(ESN(15), passthrough=passthrough, random_state=0).fit(series)
+    assert_allclose(model.predict(NOISY)[100:-1], NOISY[101:], atol=0.6)
+
+
 def test_the_closed_loop_is_validated_for_a_neuron_that_only_brian_can_run():
     lif = NeuronModel.lif()
     shared = replace(lif, equations=f"{lif.equations}\nx : 1 (shared)")
