@@ -5,6 +5,7 @@ Each row first checks that the results agree. Run it on an idle machine.
 
 import argparse
 import os
+import re
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,14 +43,23 @@ def plot_scaling(times: dict, path: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}")
+    parser.add_argument(
+        "--rows",
+        type=re.compile,
+        default="",
+        metavar="PATTERN",
+        help="run only the rows whose names match this regular expression, as in '80 neurons, one'",
+    )
     parser.add_argument("--plot", type=Path, help="where to draw the engines' scaling")
     arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - set(GROUPS):
+        parser.error(f"there is no group {min(unknown)!r}. Choose from {', '.join(GROUPS)}.")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # new processes should start as a user's do
     brian2.BrianLogger.log_level_error()
     warnings.simplefilter("ignore")
     print_header("Work", "Ours", "Peer", "Speed-up")
     with TemporaryDirectory() as folder:
         for name in arguments.groups or GROUPS:
-            result = GROUPS[name](Path(folder))
-            if name == "engines" and arguments.plot:
+            result = GROUPS[name](Path(folder), lambda work: bool(arguments.rows.search(work)))
+            if name == "engines" and arguments.plot and result:
                 plot_scaling(result, arguments.plot)

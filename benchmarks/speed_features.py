@@ -10,7 +10,7 @@ import numpy as np
 import plain_brian
 from brian2 import ms
 from speed_spiking import arrays_of, build, lorenz, workload
-from timing import in_turn, print_header, readable, seconds, timer
+from timing import Wanted, in_turn, print_header, readable, seconds, timer
 
 import brian_tdsrc as tdsrc
 from brian_tdsrc import analysis, datasets
@@ -75,20 +75,21 @@ def rate_filter_overhead(folder: Path, n_neurons: int) -> str:
     return f"{np.median(filtered / plain) - 1:+.0%}"
 
 
-def interfaces(folder: Path) -> None:
+def interfaces(folder: Path, wanted: Wanted) -> None:
     print_header("Interface", "Usual size", "Ten times that")
-    for job in jobs(folder, 1).values():
+    chosen = {name: job for name, job in jobs(folder, 1).items() if wanted(name)}
+    for job in chosen.values():
         job()  # imports and compilations
-    usual, large = (
-        {name: np.median(in_turn(timer(job), repeats=3)) for name, job in jobs(folder, k).items()}
-        for k in (1, 10)
-    )
+    usual = {name: np.median(in_turn(timer(job), repeats=3)) for name, job in chosen.items()}
+    large_jobs = jobs(folder, 10) if chosen else {}
     for name in usual:
-        print(f"| {name} | {readable(usual[name])} | {readable(large[name])} |")
-    overheads = " | ".join(rate_filter_overhead(folder, n) for n in (400, 4000))
-    print(f"| `RateFilter` of four stages on a C++ network of 400 cells at 115 Hz | {overheads} |")
+        large = np.median(in_turn(timer(large_jobs[name]), repeats=3))
+        print(f"| {name} | {readable(usual[name])} | {readable(large)} |")
+    if wanted(name := "`RateFilter` of four stages on a C++ network of 400 cells at 115 Hz"):
+        print(f"| {name} | {' | '.join(rate_filter_overhead(folder, n) for n in (400, 4000))} |")
     python = partial(subprocess.run, check=True, capture_output=True, text=True)
-    usage = seconds(partial(python, [sys.executable, "-m", "brian_tdsrc.cli", "--help"]))
-    print(f"| `brian-tdsrc --help` | {readable(usage)} | |")
-    peak = python([sys.executable, "-c", LONG_FIT]).stdout.strip()
-    print(f"| Peak memory of a process that fits a million samples at 80 x 5 | {peak} MB | |")
+    if wanted(name := "`brian-tdsrc --help`"):
+        usage = seconds(partial(python, [sys.executable, "-m", "brian_tdsrc.cli", "--help"]))
+        print(f"| {name} | {readable(usage)} | |")
+    if wanted(name := "Peak memory of a process that fits a million samples at 80 x 5"):
+        print(f"| {name} | {python([sys.executable, '-c', LONG_FIT]).stdout.strip()} MB | |")

@@ -13,12 +13,10 @@ import plain_brian
 from brian2 import ms, pA
 from joblib import Parallel, delayed
 from plain_brian import N_LAGS, N_STEPS, SAMPLE, WASHOUT
-from timing import in_turn, print_row, seconds, timer
+from timing import Wanted, in_turn, print_row, seconds, timer
 
 from brian_tdsrc import Forecaster, NeuronModel, SpikingReservoir, datasets, sweep
 from brian_tdsrc.engines.simulation import Feedback
-from brian_tdsrc.readout.moments import Moments
-from brian_tdsrc.readout.ridge import solve
 
 STEPS, ALPHA = 200, 1e-4
 REPEATS = 15  # these runs are short, and a shared machine has slow spells
@@ -28,6 +26,7 @@ STATES = {  # each with its size and seed
     "after a change of size and seed": (90, 1),
     "with nothing changed": (90, 1),
 }
+N_SEEDS = 20
 READOUTS = {"n_lags": [1, 2, 3, 4, 5], "alpha": [1e-7, 1e-6, 1e-5, 1e-4, 1e-3]}
 
 OUR_SCRIPT = f"""
@@ -81,7 +80,7 @@ def peer_loop_time() -> float:
     return b2.device._last_run_time
 
 
-def open_loop(folder: Path, label: str, reservoir: SpikingReservoir, cell="izhikevich") -> tuple:
+def open_loop(folder: Path, work: str, reservoir: SpikingReservoir, cell: str) -> tuple:
     n_neurons, stages = reservoir.n_neurons, reservoir.filter_stages
     series = lorenz()[: SIZES[n_neurons][1]]
     make = partial(
@@ -94,39 +93,46 @@ def open_loop(folder: Path, label: str, reservoir: SpikingReservoir, cell="izhik
     assert abs(rates[:-1].mean() / theirs.mean() - 1) < 0.03
     ours = timer(lambda: at_rest.copy().run(series, record=["features"]))
     times = in_turn(ours, peer_loop_time, repeats=REPEATS) / (len(series) * STEPS)
-    print_row(f"One step, {n_neurons:,} neurons, {label}, {rates.mean():.0f} Hz", *times)
+    print_row(f"{work}, {rates.mean():.0f} Hz", *times)
     return np.median(times, axis=1)
 
 
-def engines(folder: Path) -> dict:
-    """Returns the times of a step, ours and the peer's, by size."""
+def engines(folder: Path, wanted: Wanted) -> dict:
+    """Returns the times of a step with one filter stage, ours and the peer's, by size."""
+    four = {"filter_stages": 4, "filter_tau": 11 * ms}
+    weak = {"bias": 49 * pA, "bias_spread": 50 * pA, "input_scale": 30 * pA}
+    rows = [(n, "one filter stage", {}, "izhikevich") for n in SIZES]
+    rows += [(n, "four filter stages", four, "izhikevich") for n in SIZES if n < 50_000]
+    rows.sort(key=lambda row: row[0])
+    rows += [
+        (4000, "weakly driven", weak, "izhikevich"),
+        (4000, "LIF", {"neuron": NeuronModel.lif()}, "lif"),
+        (4000, "AdEx", {"neuron": NeuronModel.adex()}, "adex"),
+    ]
     scaling = {}
-    for n_neurons in SIZES:
-        scaling[n_neurons] = open_loop(folder, "one filter stage", workload(n_neurons))
-        if n_neurons == 400:
-            standalone_engine()
-        if n_neurons < 50_000:
-            four = workload(n_neurons, filter_stages=4, filter_tau=11 * ms)
-            open_loop(folder, "four filter stages", four)
-    slow = workload(4000, bias=49 * pA, bias_spread=50 * pA, input_scale=30 * pA)
-    open_loop(folder, "weakly driven", slow)
-    open_loop(folder, "LIF", workload(4000, neuron=NeuronModel.lif()), "lif")
-    open_loop(folder, "AdEx", workload(4000, neuron=NeuronModel.adex()), "adex")
+    for n_neurons, label, changes, cell in rows:
+        if wanted(work := f"One step, {n_neurons:,} neurons, {label}"):
+            times = open_loop(folder, work, workload(n_neurons, **changes), cell)
+            scaling |= {} if changes else {n_neurons: times}
+    if wanted(work := "Our `cpp_standalone` engine, 400 neurons, 1,000 samples"):
+        standalone_engine(folder, work)
     return scaling
 
 
-def standalone_engine() -> None:
-    """Against the peer's latest build, each with its start and its files."""
+def standalone_engine(folder: Path, work: str) -> None:
+    """Against the peer's build, each with its start and its files."""
     series, reservoir = lorenz()[: SIZES[400][1]], workload(400, engine="cpp_standalone")
+    build(
+        folder / "open", partial(plain_brian.open_loop, arrays_of(reservoir, series)), len(series)
+    )
     np.testing.assert_allclose(reservoir.transform(series[:3]), workload(400).transform(series[:3]))
     at_rest = reservoir.start()
     ours = timer(lambda: at_rest.copy().run(series, record=["features"]))
     ours()
-    times = in_turn(ours, timer(peer_loop_time), repeats=REPEATS)
-    print_row("Our `cpp_standalone` engine, 400 neurons, 1,000 samples", *times)
+    print_row(work, *in_turn(ours, timer(peer_loop_time), repeats=REPEATS))
 
 
-def closed_loop(folder: Path) -> None:
+def closed_loop(folder: Path, wanted: Wanted) -> None:
     reservoir, series = workload(80), lorenz()
     model = Forecaster(reservoir, lag_step=1, alpha=ALPHA, washout=WASHOUT).fit(series)
     weights, arrays = model.readout_.weights_, arrays_of(reservoir, series)
@@ -135,17 +141,20 @@ def closed_loop(folder: Path) -> None:
     feedback = Feedback(N_STEPS, np.full(3, -np.inf), np.full(3, np.inf))
 
     def ours() -> np.ndarray:
-        return at_rest.copy().run(series[:0], weights, feedback).forecast
+        return at_rest.copy().run(series[:0], model.pipeline_.predictor, feedback).forecast
 
     def make() -> tuple:
         network = plain_brian.closed_loop(arrays)
         network["readout"].w, network["output"].intercept = coefficients.ravel(), weights.intercept
         return (network,)
 
-    fed = build(folder / "closed", make, N_STEPS)[0]["fed"].x.T
-    np.testing.assert_allclose(ours()[:5], fed[:5], atol=1e-6)
     work = "A closed loop of 1,000 samples, 80 x 5"
-    print_row(f"{work}, against C++", *in_turn(timer(ours), peer_loop_time, repeats=REPEATS))
+    if wanted(f"{work}, against C++"):
+        fed = build(folder / "closed", make, N_STEPS)[0]["fed"].x.T
+        np.testing.assert_allclose(ours()[:5], fed[:5], atol=1e-6)
+        print_row(f"{work}, against C++", *in_turn(timer(ours), peer_loop_time, repeats=REPEATS))
+    if not wanted(f"{work}, against Cython"):
+        return
 
     b2.set_device("runtime")
     b2.prefs.codegen.target = "cython"
@@ -160,11 +169,13 @@ def closed_loop(folder: Path) -> None:
     print_row(f"{work}, against Cython", *in_turn(timer(ours), by_callback, repeats=2))
 
 
-def new_process(folder: Path) -> None:
+def new_process(folder: Path, wanted: Wanted) -> None:
     """From the start of Python to a forecast, with the compilations that each side needs."""
-    times = np.stack([from_nothing(folder / f"process{k}") for k in range(3)], axis=-1)
-    for state, pair in zip(STATES, times, strict=True):
-        print_row(f"A new process to a Lorenz forecast, {state}", *pair)
+    works = [f"A new process to a Lorenz forecast, {state}" for state in STATES]
+    if any(map(wanted, works)):  # each state follows from the one before, so all are run
+        times = np.stack([from_nothing(folder / f"process{k}") for k in range(3)], axis=-1)
+        for work, pair in zip(works, times, strict=True):
+            print_row(work, *pair)
 
 
 def from_nothing(folder: Path) -> list[list[float]]:
@@ -183,15 +194,10 @@ def from_nothing(folder: Path) -> list[list[float]]:
 
 
 def our_trial(seed: int, n_neurons: int, series: np.ndarray):
-    """One simulation and one pass over its rates serve all readouts."""
-    rates, moments = workload(n_neurons, seed).transform(series), Moments(range(N_LAGS), [1])
-    moments.add(rates[:2999], series[1:3000], skip=WASHOUT)
-
-    def error(n_lags: int, alpha: float) -> float:
-        (readout,) = solve(moments.select(range(n_lags), [1]), [alpha])
-        return np.mean((readout.evaluate(rates[2990:-1])[10:] - series[3001:]) ** 2)
-
-    return error
+    """One simulation serves all readouts. Each is scored on the last fifth, and fitted on all."""
+    model = Forecaster(workload(n_neurons, seed), lag_step=1, alpha=ALPHA, washout=WASHOUT)
+    fit = model.shared_simulation(series)
+    return lambda **readout: fit(**readout).selection_results_["one_step_error"].item() ** 2
 
 
 def peer_trials(folder: Path, networks: list[dict]) -> list[float]:
@@ -199,23 +205,24 @@ def peer_trials(folder: Path, networks: list[dict]) -> list[float]:
     for arrays in networks:
         series = arrays["series"]
         rates = build(folder, partial(plain_brian.open_loop, arrays), len(series))[1].r_.T[1:]
-        rates = rates.copy()
+        rates, cut = rates.copy(), len(series) - (len(series) - 1 - WASHOUT) // 5
         for n_lags in READOUTS["n_lags"]:
-            test = plain_brian.stacked(rates, n_lags)[3000 : len(series) - 1]
+            test = plain_brian.stacked(rates, n_lags)[cut - 1 :]
             for alpha in READOUTS["alpha"]:
-                ridge = plain_brian.fit_ridge(rates, series[:3000], alpha, n_lags)
-                errors.append(np.mean((ridge.predict(test) - series[3001:]) ** 2))
+                ridge = plain_brian.fit_ridge(rates, series[:cut], alpha, n_lags)
+                errors.append(np.mean((ridge.predict(test) - series[cut:]) ** 2))
     return errors
 
 
-def sweeps(folder: Path) -> None:
-    networks = [arrays_of(workload(80, seed), lorenz()) for seed in range(20)]
+def sweeps(folder: Path, wanted: Wanted) -> None:
+    if not wanted(work := f"{N_SEEDS} seeds by 25 readouts, two processes"):
+        return
+    networks = [arrays_of(workload(80, seed), lorenz()) for seed in range(N_SEEDS)]
     trial, results = partial(our_trial, series=lorenz()), {}
 
     def ours() -> None:
-        results["ours"] = sweep(trial, {"n_neurons": [80]}, seeds=20, readouts=READOUTS, n_jobs=2)[
-            "score"
-        ]
+        table = sweep(trial, {"n_neurons": [80]}, seeds=N_SEEDS, readouts=READOUTS, n_jobs=2)
+        results["ours"] = table["score"]
 
     def peer(networks: list[dict]) -> None:
         jobs = (delayed(peer_trials)(folder / f"sweep{k}", networks[k::2]) for k in range(2))
@@ -226,4 +233,4 @@ def sweeps(folder: Path) -> None:
     peer_time = seconds(lambda: peer(networks))
     our_time = np.median(in_turn(timer(ours), repeats=3))
     assert abs(results["ours"].median() / np.median(results["peer"]) - 1) < 0.1
-    print_row("20 seeds by 25 readouts, two processes", [our_time], [peer_time])
+    print_row(work, [our_time], [peer_time])

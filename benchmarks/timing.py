@@ -7,6 +7,8 @@ import numpy as np
 
 REPEATS = 5
 
+Wanted = Callable[[str], bool]  # whether to run the row with this name
+
 
 def seconds(function: Callable[[], object]) -> float:
     start = time.perf_counter()
