@@ -72,7 +72,7 @@ def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice
         Choice(
             "window",
             [_window(*pair) for pair in windows],
-            unless_quick_and(lambda best: best.settings.window == 1),
+            unless_quick_and(lambda best: best.settings.window == 1 and best.one_step_error < _CLEAN),
         ),
         Choice("lags and powers", readouts(stacks)),
         Choice(
@@ -85,7 +85,11 @@ def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice
             long_memories(offered, scale),
             lambda best: best.one_step_error > NOISY and not best.settings.passthrough,
         ),
-        Choice("lag decay", [{"lag_decay": decay} for decay in decays]),
+        Choice(
+            "lag decay",
+            [{"lag_decay": decay} for decay in decays],
+            unless_quick_and(lambda best: best.one_step_error < _VERY_CLEAN),
+        ),
         Choice(
             "lag step",
             [{"lag_step": step} for step in steps],

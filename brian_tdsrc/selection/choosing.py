@@ -26,6 +26,7 @@ _LOOP_SAMPLES = 400  # shared among the starts of one closed-loop test
 _ROWS_FOR_LONG_WINDOWS = 100  # held out
 # Leads over the linear model's loss, which is the logarithm of an error.
 _RISK_OF_LEADING, _PROMISING, _FAR_AHEAD = 0.05, 0.2, 0.5
+_EXACT = np.log(3e-5)  # a linear model with a lower loss leaves nothing but rounding
 _UNUSED_ALPHA = 1e-2  # for a readout that corrects nothing, but may yet learn in a stream
 
 
@@ -101,6 +102,8 @@ class Selection:
         if not given.correction or (may_drop and self.held_out.sum() < _LEAST_HELD_OUT):
             return None
         self._check_length()
+        if may_drop and any(scored.loss < _EXACT for _, scored in self.search.tried[:1]):
+            return None
         leading: Change = {"linear_lags": min(self.linear.linear_lags, 1), "season": 0}
         leading |= {"margin": MARGIN, "difference": self.linear.difference > given.passthrough}
         windows = [leading | window for window in first_windows(offered)]
