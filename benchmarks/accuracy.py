@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 from brian2 import ms
-from flows import flow, held_out_flows
+from flows import flow, fresh_flows, held_out_flows
 from joblib import Parallel, delayed
 from protocols import (
     LYAPUNOV_STEPS,
@@ -29,16 +29,18 @@ from brian_tdsrc import ESN, Forecaster, SpikingReservoir, baselines, datasets, 
 
 SEEDS = range(5)
 N_TRIALS = 20
+ALONE = {"passthrough": False, "hold_outliers": False}  # the reservoir, with no linear part
 LONG_SAMPLES = {"sample_duration": 200 * ms, "filter_tau": 7 * ms, "filter_stages": 10}
 
 
 def spiking(n_neurons: int, **parameters) -> Forecaster:
-    return Forecaster(SpikingReservoir(n_neurons, **parameters))
+    return Forecaster(SpikingReservoir(n_neurons, **parameters), **ALONE)
 
 
 def esn(n_units: int) -> Forecaster:
     """An ESN with all the readout options that the spiking reservoir has."""
-    return Forecaster(ESN(n_units), n_lags="auto", powers="auto", lag_decay="auto", window="auto")
+    automatic = dict.fromkeys(["n_lags", "powers", "lag_decay", "window"], "auto")
+    return Forecaster(ESN(n_units), **automatic, **ALONE)
 
 
 def tuned(model: Forecaster, training, **options) -> Forecaster:
@@ -96,7 +98,10 @@ def lorenz() -> None:
 
 def mackey_glass() -> None:
     series = datasets.mackey_glass(7000)
-    training, protocol = series[:N_TRAIN], partial(closed_loop, series=series, horizon=1000)
+    training, protocol = (
+        series[:N_TRAIN],
+        partial(closed_loop, series=series, horizon=1000, nrmse=True),
+    )
     models = {
         "the paper's plain model, 160 x 5": Forecaster(SpikingReservoir.paper(160)),
         "160 x 5, otherwise defaults": spiking(160).set_params(n_lags=5),
@@ -138,7 +143,7 @@ def laser() -> None:
 
 
 def sunspots() -> None:
-    real_series("Sunspots, defaults", datasets.sunspots().to_numpy(), lambda _: spiking(160))
+    real_series("Sunspots, untuned", datasets.sunspots().to_numpy(), lambda _: spiking(160))
 
 
 def on_flow(name: str, model, seeds=(None,), tuning: bool = False) -> list[Outcome]:
@@ -154,30 +159,64 @@ def flows() -> None:
     for label, *arguments in [
         ("linear", baselines.linear()),
         ("persistence", baselines.persistence()),
-        ("spiking", Forecaster(), SEEDS),
-        ("esn", Forecaster(ESN(160), powers="auto"), SEEDS, True),
+        ("spiking", spiking(160), SEEDS),
+        ("esn", Forecaster(ESN(160), powers="auto", **ALONE), SEEDS, True),
     ]:
         outcomes = Parallel(-1)(delayed(on_flow)(name, *arguments) for name in names)
         for result, outcome in zip(results, outcomes, strict=True):
             result[label] = outcome
 
     def table(model: str, score: str) -> np.ndarray:  # [flow, seed]
-        return np.array([[run.scores[score] for run in result[model]] for result in results])
+        return scores_of([result[model] for result in results], score)
 
-    def counts(model: str) -> str:
+    def both_counts(model: str) -> str:
         bar = np.maximum(table("linear", "valid"), table("persistence", "valid"))
-        by_seed = (table(model, "valid") > bar).sum(0), table(model, "on_attractor").sum(0)
-        return "; ".join(f"{n.mean():.1f} ± {n.std(ddof=1):.1f}" for n in by_seed)
+        return f"{counts(table(model, 'valid') > bar)}; {counts(table(model, 'on_attractor'))}"
 
-    task = "20 dysts flows, defaults: how many beat both baselines; stay on the attractor"
+    task = "20 dysts flows, untuned: how many beat both baselines; stay on the attractor"
     outcomes = [run for result in results for run in result["spiking"]]
-    print_row(task, counts("spiking"), outcomes, counts("esn"))
+    print_row(task, both_counts("spiking"), outcomes, both_counts("esn"))
     print("\n| Flow | Valid steps of 300 | Seeds on the attractor | ESN | Linear | Persistence |")
     print("| --- " * 6 + "|")
     for k, (name, result) in enumerate(zip(names, results, strict=True)):
         others = [f"{table(m, 'valid')[k].mean():.0f}" for m in ("esn", "linear", "persistence")]
         on = table("spiking", "on_attractor")[k].sum()
         print(f"| {name} | {spread(result['spiking'], ['valid'])} | {on} | {' | '.join(others)} |")
+
+
+def defaults() -> None:
+    """`Forecaster()` as it comes, with its linear part. These are no spiking results."""
+
+    def report(task: str, protocol, scores: list[str]) -> None:
+        print(f"| {task} | {spread(over_seeds(Forecaster(), protocol), scores)} |")
+
+    print("\n| Task | `Forecaster()` |\n| --- | --- |")
+    protocol = partial(closed_loop, series=datasets.lorenz(7000), horizon=250, unit=LYAPUNOV_STEPS)
+    report("Lorenz: Lyapunov times", protocol, ["valid"])
+    protocol = partial(closed_loop, series=datasets.mackey_glass(7000), horizon=1000, nrmse=True)
+    report("Mackey-Glass: valid steps; NRMSE", protocol, ["valid", "nrmse"])
+    protocol = partial(one_step, series=datasets.sunspots().to_numpy())
+    report("Sunspots: one-step NRMSE", protocol, ["nrmse"])
+    names = fresh_flows()
+    ours, linear, last = (
+        Parallel(-1)(delayed(on_flow)(name, *arguments) for name in names)
+        for arguments in [(Forecaster(), SEEDS), (baselines.linear(),), (baselines.persistence(),)]
+    )
+    on, valid = (scores_of(ours, score) for score in ("on_attractor", "valid"))
+    bar = np.maximum(scores_of(linear, "valid"), scores_of(last, "valid"))
+    task = "20 fresh dysts flows: how many beat both baselines; stay on the attractor"
+    print(f"| {task} | {counts(valid > bar)}; {counts(on)} |\n")
+    print("Seeds on the attractor:", dict(zip(names, on.sum(axis=1).tolist(), strict=True)))
+
+
+def scores_of(outcomes: list[list[Outcome]], score: str) -> np.ndarray:
+    """As [flow, seed]."""
+    return np.array([[run.scores[score] for run in runs] for runs in outcomes])
+
+
+def counts(holds: np.ndarray) -> str:
+    by_seed = holds.sum(axis=0)
+    return f"{by_seed.mean():.1f} ± {by_seed.std(ddof=1):.1f}"
 
 
 ROWS = {
@@ -187,6 +226,7 @@ ROWS = {
     "laser": laser,
     "sunspots": sunspots,
     "flows": flows,
+    "defaults": defaults,
 }
 
 if __name__ == "__main__":

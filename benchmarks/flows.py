@@ -11,11 +11,20 @@ memory = Memory(user_cache_path("brian_tdsrc") / "benchmarks", verbose=0)
 
 
 def held_out_flows() -> list[str]:
-    """The 20 flows that were drawn once, and on which nothing is ever tuned."""
+    """The 20 flows that were drawn first, and on which nothing is ever tuned."""
+    return _drawn(2027, without=[])
+
+
+def fresh_flows() -> list[str]:
+    """Another 20, on which nothing is tuned either."""
+    return _drawn(2028, without=held_out_flows())
+
+
+def _drawn(seed: int, without: list[str]) -> list[str]:
     from dysts.systems import get_attractor_list
 
-    names = sorted(get_attractor_list("continuous_no_delay"))
-    return sorted(np.random.default_rng(2027).choice(names, 20, replace=False).tolist())
+    names = sorted(set(get_attractor_list("continuous_no_delay")) - set(without))
+    return sorted(np.random.default_rng(seed).choice(names, 20, replace=False).tolist())
 
 
 @memory.cache

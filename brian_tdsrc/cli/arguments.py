@@ -47,7 +47,7 @@ def _forecast_options(parser: ArgumentParser) -> None:
     add("--alpha", type=float, metavar="X", help="the ridge strength")
     add("--training-noise", type=float, metavar="X", help="in standard deviations of the input")
     add("--washout", type=_at_least(0), metavar="N", help="first samples to leave out of training")
-    add("--difference", action="store_true", default=None, help="model changes; suits a trend")
+    add("--difference", action="store_true", default=None, help="always model the changes")
     add("--seed", type=_at_least(0), metavar="N", help="seeds the wiring (default: 0)")
     add("--engine", choices=ENGINES, help="what runs the network (default: fused)")
 

@@ -31,6 +31,7 @@ def run(options: Namespace) -> None:
     else:
         model = _new_model(options, options.engine or "fused").fit(series)
         future = model.forecast(options.steps)
+        report.append(model.summary())
         if not options.no_score:
             report.append(_scores(series, options))
 
@@ -73,17 +74,17 @@ def _saved_model(options: Namespace) -> Any:
 
 
 def _scores(series: pd.DataFrame, options: Namespace) -> str:
-    from .. import baselines
-    from .scoring import score_report
+    """A table of each model's NRMSE, one step ahead and over forecasts of up to `--steps`."""
+    from .. import compare
 
-    # A short or wide series cannot support 30 lags.
-    n_lags = min(30, max(1, len(series) // (5 * series.shape[1])))
-    models = {
-        "spiking reservoir": _new_model(options, "fused"),  # the other engines agree, more slowly
-        f"linear, {n_lags} lags": baselines.linear(n_lags, difference=bool(options.difference)),
-        "persistence": baselines.persistence(),
-    }
+    n_tested = round(len(series) / 5)
+    horizon = max(min(options.steps, n_tested), 1)
+    models = {"this model": _new_model(options, "fused")}  # the other engines agree, more slowly
     try:
-        return score_report(models, series.to_numpy(), options.steps)
+        table = compare(models, series, horizon=horizon, n_splits=1, test_fraction=0.2)
     except (ValueError, FloatingPointError) as error:
         return f"No scores from the first four fifths of the series. {error}"
+    columns = {f"nrmse_{horizon}": f"steps 1 to {horizon:,}", "nrmse_1": "next step"}
+    shown = table[[*columns][::-1]].rename(columns=columns).rename_axis(None)
+    text = shown.to_string(float_format="{:.3g}".format, col_space=12)
+    return f"NRMSE on the last {n_tested:,} samples, held back (lower is better):\n{text}"

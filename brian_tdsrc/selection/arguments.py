@@ -48,6 +48,10 @@ class Request:
                     "linear_lags, season and correction belong to the linear part, which this "
                     "model lacks. Leave them out, or pass passthrough=True."
                 )
+        if given.season and not given.linear_lags and "linear_lags" not in free:
+            raise ValueError(
+                "season needs a linear part. Leave linear_lags out, or make it 1 or more."
+            )
         if given.delays is not None:
             free -= {"n_lags", "lag_step"}
         if len(given.readout_delays) == 1 and "n_lags" not in free:

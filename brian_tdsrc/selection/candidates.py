@@ -72,7 +72,9 @@ def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice
         Choice(
             "window",
             [_window(*pair) for pair in windows],
-            unless_quick_and(lambda best: best.settings.window == 1 and best.one_step_error < _CLEAN),
+            unless_quick_and(
+                lambda best: best.settings.window == 1 and best.one_step_error < _CLEAN
+            ),
         ),
         Choice("lags and powers", readouts(stacks)),
         Choice(
