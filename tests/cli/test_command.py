@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from brian_tdsrc import baselines, datasets
+from brian_tdsrc import datasets
 from brian_tdsrc.cli import arguments, forecast, main
-from brian_tdsrc.cli.scoring import score_report
 from brian_tdsrc.reservoirs.spiking import ENGINES
 
 SMALL = "--n-neurons 20 --n-lags 2 --lag-step 1 --window 2 --alpha 1e-6"
@@ -46,7 +45,7 @@ def test_a_file_is_scored_forecast_and_plotted(command):
     assert list(table.index[:2]) == ["31.01.2025", "28.02.2025"]
     assert_allclose(table, WAVES[300:], atol=0.5)
     assert Path("f.png").read_bytes().startswith(b"\x89PNG")
-    for words in ("300 samples", "Left out: 'remark'", "last 60", "linear", "persistence"):
+    for words in ("300 samples", "Left out: 'remark'", "last 60", "linear", "The reservoir "):
         assert words in report
 
 
@@ -63,11 +62,19 @@ def test_a_saved_model_continues_a_newer_file(command):
     assert "overwrite an input" in command("forecast newer.csv --model m --save-model m")[2]
 
 
-def test_a_forecast_that_strays_gets_one_line_of_warning(command):
+def test_growth_is_continued(command):
     np.save("growth.npy", 1.01 ** np.arange(300))
-    status, _, report = command(f"forecast growth.npy --steps 300 --no-score {SMALL} --difference")
-    assert status == 0
-    assert report.splitlines()[-1].startswith("brian-tdsrc: warning: The forecast left the range")
+    _, _, report = command("forecast growth.npy --n-neurons 20 --no-score --output f.npy")
+    assert_allclose(np.load("f.npy"), 1.01 ** np.arange(300, 400), rtol=1e-3)
+    assert "warning" not in report
+
+
+def test_a_saved_model_refuses_a_file_with_another_step(command):
+    days = pd.date_range("2000", periods=300, name="day")
+    pd.DataFrame({"b": WAVES[:300, 1]}, days).to_csv("days.csv")
+    assert command(f"forecast waves.csv --columns b --no-score --save-model m {SMALL}")[0] == 0
+    status, _, report = command("forecast days.csv --model m")
+    assert status == 1 and "the model was fitted on a step of" in report
 
 
 def test_warnings_and_brians_log_are_plain_lines_that_name_options(tmp_path):
@@ -159,14 +166,15 @@ def test_ctrl_c_is_one_line(command, monkeypatch):
     assert command("forecast sunspots") == (130, "", "brian-tdsrc: interrupted\n")
 
 
-def test_scores_are_those_of_the_held_back_fifth():
+def test_scores_are_those_of_the_held_back_fifth(command):
     x = datasets.sunspots().to_numpy()
-    report = score_report({"persistence": baselines.persistence()}, x[:, None], 10_000)
+    _, _, report = command(f"forecast sunspots --steps 700 {SMALL}")
+    (row,) = (line.split() for line in report.splitlines() if line.startswith("persistence"))
     truth = x[2496:]
     errors = [truth - x[2495:-1], truth - x[2495]]
     expected = [np.sqrt(np.mean(error**2)) / truth.std() for error in errors]
     assert "steps 1 to 624" in report
-    assert [float(word) for word in report.split()[-2:]] == pytest.approx(expected, rel=5e-3)
+    assert [float(word) for word in row[1:]] == pytest.approx(expected, rel=5e-3)
 
 
 def test_every_engine_is_offered():
