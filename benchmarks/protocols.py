@@ -44,7 +44,7 @@ def closed_loop(model, series, horizon: int, unit: float = 1.0, nrmse: bool = Fa
     training, origins = series[:N_TRAIN], range(N_TRAIN, N_TRAIN + N_STARTS * START_GAP, START_GAP)
     options = {"origins": origins, "refit": False, "give_up_at": None if nrmse else 0.4}
     table = backtest(model.fit(training), series, horizon=horizon, **options)
-    errors = {origin: rows.to_numpy() for origin, rows in table.groupby("origin")}
+    errors = {origin: rows.fillna(1e9).to_numpy() for origin, rows in table.groupby("origin")}
     valid = [metrics.valid_time(0 * e, e, scale=training.std(axis=0)) for e in errors.values()]
     climate = metrics.stays_on_attractor(series[N_TRAIN : N_TRAIN + 1000], model.forecast(1000))
     scores = {"valid": np.mean(valid) / unit, "on_attractor": climate}

@@ -68,7 +68,9 @@ class SeriesModel(ReservoirModel):
         The function takes changes to the readout's arguments, such as `n_lags`, `powers` or
         `alpha`, and returns a fitted model. Whatever is "auto" is chosen once, for this model as it
         stands, except that an "auto" `alpha` is chosen for each readout. A change of `window`,
-        `training_noise` or `difference` works too, but costs a new simulation.
+        `training_noise` or `difference` works too, but costs a new simulation. Each model's
+        `selection_results_` holds its one-step error on the last fifth of the data. To study the
+        readout alone, pass ``passthrough=False``.
 
         Parameters
         ----------

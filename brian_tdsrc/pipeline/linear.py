@@ -130,11 +130,11 @@ def _seasonal_filters(season: int, n_seasons: int, span: int) -> Filters:
         return []
     lag, ends = np.arange(span), season * np.arange(1, n_seasons + 1)
     same_step = np.isin(lag, ends - 1) / n_seasons
-    levels = [np.mean([_average(rate, end, span) for end in ends], axis=0) for rate in (1, 0.4)]
-    levels.append((lag < ends[-1]) / ends[-1])
+    before = np.array([[_average(rate, end, span) for end in ends.tolist()] for rate in (1, 0.4)])
+    levels = np.vstack([before.mean(axis=1), (lag < ends[-1]) / ends[-1]])
     nearby = (ends[:, None] + np.arange(-2, 2)).ravel().clip(min=0)
     changes = (lag[:, None] == nearby) - 1.0 * (lag[:, None] == nearby + 1)
-    return [same_step[:, None] - np.array(levels).T, changes]
+    return [same_step[:, None] - levels.T, changes]
 
 
 def _usable_rows(

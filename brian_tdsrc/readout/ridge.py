@@ -144,7 +144,7 @@ def _by_tridiagonal(gram: FloatArray, cross: FloatArray, penalties: list[float])
 
 def _by_eigenvalues(gram: FloatArray, cross: FloatArray, penalties: FloatArray) -> FloatArray:
     """Leave out the directions that rounding has erased, as a pseudo-inverse does."""
-    values, vectors = eigh(gram, driver="evd", check_finite=False)
+    values, vectors = eigh(gram, lower=False, driver="evd", check_finite=False)
     kept = values > max(-2 * values[0], 8 * EPSILON * values[-1])
     values, vectors = values[kept], vectors[:, kept]
     return vectors @ (vectors.T @ cross / np.add.outer(penalties, values)[:, :, None])

@@ -94,6 +94,11 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def suggestions(self) -> Suggestions:
         """The settings that suit this reservoir, and those that are worth trying."""
 
+    @property
+    def is_fused(self) -> bool:
+        """Whether it runs on the fused engine."""
+        return True
+
     def fastest(self) -> Self:
         """This reservoir on the fused engine, if that can run it."""
         return self

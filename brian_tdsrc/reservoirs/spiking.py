@@ -222,8 +222,12 @@ class SpikingReservoir(Reservoir):
             return [function(job) for job in jobs]
         return super().side_by_side(function, jobs)
 
+    @property
+    def is_fused(self) -> bool:
+        return self.engine == "fused"
+
     def fastest(self) -> Self:
-        if self.engine == "fused":
+        if self.is_fused:
             return self
         fused = copy.copy(self).set_params(engine="fused")
         try:

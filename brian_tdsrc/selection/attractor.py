@@ -4,6 +4,8 @@ Fitting on all the data makes a new closed loop, which validation has not seen. 
 runs one long forecast, and if that loses the range or the spread of the data, remedies are tried.
 """
 
+from itertools import product
+
 import numpy as np
 
 from ..arrays import FloatArray
@@ -23,7 +25,7 @@ _TOLERANCE = 0.15  # in the logarithm of a channel's standard deviation
 def steadied(trainer: Trainer, request: Request, settings: Settings, search: Search) -> Settings:
     """`settings`, or the nearest ones whose long forecast looks like the training data."""
     may_stray = trainer.task.forecasts and settings.correction > 0 and settings.margin < np.inf
-    if not may_stray or "alpha" not in request.free:
+    if not may_stray or not request.free & {"alpha", "margin"}:
         return settings
     fit = trainer.fit(settings)
     least_error = _training_error(fit)
@@ -38,28 +40,21 @@ def steadied(trainer: Trainer, request: Request, settings: Settings, search: Sea
         return Scored(candidate, loss, error)
 
     best = search.best("long forecast", score, [settings])
-    for changes in _remedies(settings):
-        if best.loss > 0:
-            candidates = [request.changed(settings, change, thorough=True) for change in changes]
-            best = search.best("long forecast", score, candidates, best)
+    remedies = (request.changed(settings, change, thorough=True) for change in _remedies(settings))
+    untried = list(dict.fromkeys([settings, *remedies]))[1:]
+    while best.loss > 0 and untried:  # in pairs, so that the result is the same on any machine
+        best, untried = search.best("long forecast", score, untried[:2], best), untried[2:]
     return best.settings
 
 
-def _remedies(settings: Settings) -> list[list[Change]]:
-    """Pairs of changes, the mildest first."""
+def _remedies(settings: Settings) -> list[Change]:
+    """A stronger ridge, feedback held inside the data's range, and noise; the mildest first."""
     alpha, noise = settings.alpha, settings.training_noise
+    ridges = product((1, 10, 100, 1e4), (MARGIN, 0.0))
+    noises = product((max(noise, 0.002), max(noise, 0.02)), (1, 3))
     return [
-        *(
-            [{"alpha": alpha * factor, "margin": margin} for margin in (MARGIN, 0.0)]
-            for factor in (1, 10, 100, 1e4)
-        ),
-        *(
-            [
-                {"alpha": each, "training_noise": max(noise, more), "margin": 0.0}
-                for each in (alpha, 3 * alpha)
-            ]
-            for more in (0.002, 0.02)
-        ),
+        *({"alpha": alpha * factor, "margin": margin} for factor, margin in ridges),
+        *({"alpha": alpha * f, "margin": 0.0, "training_noise": level} for level, f in noises),
     ]
 
 

@@ -1,6 +1,6 @@
 """Choose the "auto" settings of a `Forecaster` or a `Regressor`, one choice after another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,24 +10,22 @@ from ..pipeline.limits import MARGIN
 from ..pipeline.settings import Settings
 from ..pipeline.task import Task
 from ..pipeline.training import Fit, Trainer, TrainingData, default_washout
-from ..readout.delay_readout import held_out_counts
 from ..reservoirs.base import Reservoir
 from .arguments import Change, Request
 from .attractor import steadied
 from .candidates import NOISY, corrections, first_windows, refinements, time_scale
+from .holdout import SHORT_HORIZON, Holdout
 from .linear_choice import best_linear, grows
+from .rival import LinearRival
 from .search import Scored, Search
-from .validation import Validation, spread_origins
+from .validation import Validation
 
 MAX_SAMPLES = 12_000  # of the latest training data; more would only make the choice slower
 _LEAST_HELD_OUT = 5  # rows, with fewer of which a reservoir cannot show its worth
-_SHORT_HORIZON, _LONG_HORIZON = 24, 150
-_LOOP_SAMPLES = 400  # shared among the starts of one closed-loop test
-_ROWS_FOR_LONG_WINDOWS = 100  # held out
-# Leads over the linear model's loss, which is the logarithm of an error.
-_RISK_OF_LEADING, _PROMISING, _FAR_AHEAD = 0.05, 0.2, 0.5
+_HELD_OUT_FOR_LONG_WINDOWS = 100
+_LONGEST_HORIZON = 150
 _EXACT = np.log(3e-5)  # a linear model with a lower loss leaves nothing but rounding
-_UNUSED_ALPHA = 1e-2  # for a readout that corrects nothing, but may yet learn in a stream
+_UNUSED = {"correction": 0.0, "alpha": 1e-2}  # such a readout may yet learn, in a stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,145 +63,118 @@ class Selection:
         thorough: bool = False,
     ) -> None:
         self.request, self.whole_task, self.thorough = request, task, thorough
-        self.search, self.data = (
-            Search(),
-            TrainingData(task.latest(MAX_SAMPLES + request.given.reach)),
-        )
-        task, given = self.data.task, request.given
         self.horizon = horizon if task.forecasts else 1
-        self.linear = given
-        if given.passthrough or "difference" in request.free:
-            self.linear = best_linear(self.data, request, self.search)
+        given, self.search = request.given, Search()
+        self.data = TrainingData(task.latest(MAX_SAMPLES + given.reach))
+        self.linear, self.linear_loss = best_linear(self.data, request, self.search)
         self.scale = time_scale(max(self.data.scaled(given).inputs, key=len))
+        # No candidate may look back further than this, so that all are scored on the same rows.
         room = min(task.typical_length // 8, (given.n_lags + 14) * self.scale + 40)
         self.reach, linear_reach = given.reach + room, self.data.linear_reach(self.linear)
         self.memory = max(self.reach, linear_reach) + 1
-        # Every candidate is scored on the same rows, which follow the longest washout.
         washout = default_washout(task, reservoir, self.reach, linear_reach)
-        self.held_out = held_out_counts(task.lengths - washout)
-        self.cuts = task.lengths - self.held_out
-        self.stops = self._origins(_SHORT_HORIZON) if task.forecasts and horizon != 1 else {}
+        weights = self.data.scaled(self.linear).row_weights
+        self.holdout = Holdout.of(weights, washout, effort=3 if thorough else 1)
         self.use(reservoir)
 
     def use(self, reservoir: Reservoir) -> None:
         """Score settings with this reservoir from now on."""
-        shared = {"memory": self.memory, "cuts": self.cuts, "stops": self.stops}
-        self.trainer = Trainer(self.data, reservoir, fastest=True, **shared)  # type: ignore[arg-type]
+        cuts, stops = self.holdout.cuts, {} if self.horizon == 1 else self.holdout.stops()
+        self.trainer = Trainer(
+            self.data, reservoir, fastest=True, memory=self.memory, cuts=cuts, stops=stops
+        )
         self.validation = Validation(self.trainer, self.request.free)
+        self.offered = reservoir.suggestions
 
     def choose(self, start: Settings | None = None) -> Scored | None:
-        """The best settings in which the reservoir counts, or None if it cannot be judged.
+        """The best settings in which the reservoir counts, or None if it has nothing to add.
 
         Two kinds of model compete. In one the reservoir leads, beside a linear part of one lag. In
         the other it corrects the best linear model.
         """
-        offered, given = self.trainer.reservoir.suggestions, self.request.given
-        may_drop = "correction" in self.request.free
-        if not given.correction or (may_drop and self.held_out.sum() < _LEAST_HELD_OUT):
+        is_pointless = self.holdout.n_rows < _LEAST_HELD_OUT or self.linear_loss < _EXACT
+        if not self.linear.correction or (is_pointless and "correction" in self.request.free):
             return None
         self._check_length()
-        if may_drop and any(scored.loss < _EXACT for _, scored in self.search.tried[:1]):
-            return None
-        leading: Change = {"linear_lags": min(self.linear.linear_lags, 1), "season": 0}
-        leading |= {"margin": MARGIN, "difference": self.linear.difference > given.passthrough}
-        windows = [leading | window for window in first_windows(offered)]
-        firsts = [start] if start else self._varied(self.linear, windows)
+        firsts = [start] if start else self._varied(self._leading(), first_windows(self.offered))
         self._set_horizon(firsts)
         best = self.search.best("window", self.validation.score, firsts)
-        alone = self.validation.score_linear_part(self.linear) if given.passthrough else None
+        if not self.linear.passthrough:
+            return self._refined(best, None)
+        rival = self._rival(self.validation.score_linear_part(self.linear))
         if self.linear.difference and grows(self.data, best.settings):
             best = self._best("difference", best.settings, [{"difference": True}], best)
-        for choice in refinements(offered, self.scale, self.thorough):
-            # Even a poor start may hide a long delay, if there are the data to find it.
-            may_hide = choice.name == "window" and self.held_out.sum() >= _ROWS_FOR_LONG_WINDOWS
-            if (may_hide or self._is_hopeful(best, alone)) and choice.is_worth_it(best):
-                best = self._best(choice.name, best.settings, choice.changes, best)
-        if alone is None or (self._may_lead(best, alone) and best.loss < alone.loss - _FAR_AHEAD):
+        best = self._refined(best, rival)
+        if rival.is_far_behind(best):
             return best
-        modest = self._best("correction", self.linear, corrections(offered))
-        return best if self._may_lead(best, alone) and best.loss < modest.loss else modest
+        modest = self._best("correction", self.linear, corrections(self.offered))
+        may_lead = rival.gives_way_to(best, grows(self.data, best.settings))
+        return best if may_lead and best.loss < modest.loss else modest
 
     def vary(self, settings: Settings, turn: int) -> Scored:
         """Score `settings` and one variation of their readout, from the same simulation."""
-        choices = refinements(self.trainer.reservoir.suggestions, self.scale, self.thorough)
-        changes = [
-            c
-            for choice in choices
-            for c in choice.changes
-            if not {"window", "training_noise"} & c.keys()
-        ]
+        choices = refinements(self.offered, self.scale, self.thorough)
+        changes = [change for choice in choices for change in choice.changes]
+        changes = [change for change in changes if not change.keys() & {"window", "training_noise"}]
         current, *others = dict.fromkeys(self._varied(settings, [{}, *changes]))
+        candidates = [current, others[turn % len(others)]] if others else [current]
         self._set_horizon([current])
-        return Search().best(
-            "", self.validation.score, [current, *others[turn % (len(others) or 1) :][:1]]
-        )
+        return Search().best("variation", self.validation.score, candidates)
 
     def finish(self, best: Scored | None) -> Outcome:
         """Decide whether the reservoir is worth using, and fit on all the data."""
-        reservoir = self.trainer.reservoir
-        unused = corrections(reservoir.suggestions)[0] | {"correction": 0.0, "alpha": _UNUSED_ALPHA}
-        settings = self.request.changed(self.linear, unused)
-        gain = 0.0 if settings.passthrough else None
-        if best is not None and not settings.passthrough:
-            settings = best.settings
-        elif best is not None:
-            alone = self.search.best("no reservoir", self.validation.score_linear_part, [settings])
-            if self._helps(best, alone) or "correction" not in self.request.free:
-                settings, gain = best.settings, 1 - best.one_step_error / alone.one_step_error
-        trainer = self.trainer
+        settings, gain = self._decided(best)
+        trainer, reservoir = self.trainer, self.trainer.reservoir
         if self.data.task is not self.whole_task:
-            self.use(reservoir)  # which frees the features that were kept
             trainer = Trainer(TrainingData(self.whole_task), reservoir, fastest=True)
+            self.use(reservoir)  # which frees the features that were kept
         settings = steadied(trainer, self.request, settings, self.search)
-        if getattr(reservoir, "engine", "fused") != "fused":
+        if not reservoir.is_fused:
             trainer = Trainer(trainer.data, reservoir)
         return Outcome(trainer.fit(settings), settings, self.search.table(settings), gain)
 
-    def _is_hopeful(self, best: Scored, alone: Scored | None) -> bool:
-        """Whether a leading reservoir is near enough to beating the linear model to be refined."""
-        if alone is None or self.thorough:
-            return True
-        return best.one_step_error < alone.one_step_error or best.loss < alone.loss - _PROMISING
+    def _leading(self) -> Settings:
+        """The settings with which a reservoir leads: on levels, and with the least linear part."""
+        if not self.linear.passthrough:
+            return self.request.changed(self.linear, {"margin": MARGIN})
+        least = {"linear_lags": min(self.linear.linear_lags, 1), "season": 0, "difference": False}
+        return self.request.changed(self.linear, least | {"margin": MARGIN})
 
-    def _helps(self, best: Scored, alone: Scored) -> bool:
-        """Whether `best` beats the linear model by more than luck would.
+    def _refined(self, best: Scored, rival: LinearRival | None) -> Scored:
+        has_many_rows = self.holdout.n_rows >= _HELD_OUT_FOR_LONG_WINDOWS
+        for choice in refinements(self.offered, self.scale, self.thorough):
+            is_hopeful = rival is None or self.thorough or rival.is_within_reach_of(best)
+            # Even a poor start may hide a long delay, if there are the data to find it.
+            is_hopeful |= choice.name == "window" and has_many_rows
+            if is_hopeful and choice.is_worth_it(best):
+                best = self._best(choice.name, best.settings, choice.changes, best)
+        return best
 
-        A few overlapping forecasts are easily lucky. So unless the next step is better too, they
-        must be better by far more.
-        """
-        doubt, lead = self.held_out.sum() ** -0.5, alone.loss - best.loss
-        next_step_is_better = np.log(alone.one_step_error / best.one_step_error) > doubt
-        return lead > doubt * (1 if next_step_is_better else 1 + self.validation.horizon**0.5)
+    def _decided(self, best: Scored | None) -> tuple[Settings, float | None]:
+        """The settings of `best` or of the linear model alone, and the reservoir's gain."""
+        alone = self.request.changed(self.linear, corrections(self.offered)[0] | _UNUSED)
+        if best is None:
+            return alone, 0.0
+        if not alone.passthrough:
+            return best.settings, None
+        rival = self._rival(
+            self.search.best("no reservoir", self.validation.score_linear_part, [alone])
+        )
+        if rival.is_beaten_by(best) or "correction" not in self.request.free:
+            return best.settings, rival.gain_of(best)
+        return alone, 0.0
 
-    def _may_lead(self, best: Scored, alone: Scored) -> bool:
-        """A leading reservoir cannot leave the range that it knows, so it must be clearly better."""
-        handicap = _FAR_AHEAD if grows(self.data, best.settings) else _RISK_OF_LEADING
-        return self._helps(replace(best, loss=best.loss + handicap), alone)
+    def _rival(self, scored: Scored) -> LinearRival:
+        return LinearRival(scored, self.holdout.n_rows, self.validation.horizon)
 
     def _set_horizon(self, firsts: list[Settings]) -> None:
         """A noisy series is tested on many short forecasts, since a few long ones say little."""
         if self.horizon is None:
             is_noisy = min(in_threads(self.validation.one_step_error, firsts)) > NOISY
-            self.horizon = int(
-                np.clip(8 * self.scale * (not is_noisy), _SHORT_HORIZON, _LONG_HORIZON)
-            )
-        horizon = min(self.horizon, int(self.held_out.max()) // 2)
-        ends = self.data.task.lengths + 1 - horizon
-        starts = [(k, row) for k, rows in self.stops.items() for row in rows if row <= ends[k]]
-        count = min(max(_LOOP_SAMPLES // max(horizon, 1), 4) * self._effort, len(starts)) * (
-            horizon > 1
-        )
-        places = np.linspace(0, len(starts) - 1, count).round().astype(int)
-        self.validation.test_loop(horizon, [starts[place] for place in places])
-
-    @property
-    def _effort(self) -> int:
-        return 3 if self.thorough else 1
-
-    def _origins(self, horizon: int) -> dict[int, list[int]]:
-        horizon = min(horizon, int(self.held_out.max()) // 2)
-        count = self._effort * _LOOP_SAMPLES // _SHORT_HORIZON
-        return spread_origins(self.cuts, self.data.task.lengths, max(horizon, 1), count)
+            horizon = min(max(8 * self.scale, SHORT_HORIZON), _LONGEST_HORIZON)
+            self.horizon = SHORT_HORIZON if is_noisy else horizon
+        holdout = self.holdout
+        self.validation.test_loop(holdout.fitting(self.horizon), holdout.starts(self.horizon))
 
     def _varied(self, settings: Settings, changes: list[Change]) -> list[Settings]:
         varied = (self.request.changed(settings, change, self.thorough) for change in changes)
@@ -212,14 +183,14 @@ class Selection:
     def _best(
         self, name: str, settings: Settings, changes: list[Change], so_far: Scored | None = None
     ) -> Scored:
-        return self.search.best(
-            name, self.validation.score, self._varied(settings, changes), so_far
-        )
+        candidates = self._varied(settings, changes)
+        return self.search.best(name, self.validation.score, candidates, so_far)
 
     def _check_length(self) -> None:
-        if not self.held_out.any():
+        if not self.holdout.n_rows:
+            n_samples = max(map(len, self.whole_task.inputs))
             raise ValueError(
-                f"The series is too short to choose settings on: {self.data.task.lengths.max() + 1} "
-                "samples leave none to hold out after the washout. Pass more, or lower n_lags, "
-                f"lag_step, window or washout.{self.whole_task.hint}"
+                f"The series is too short to choose settings on: {n_samples} samples leave none to "
+                "hold out after the washout. Pass more, or lower n_lags, lag_step, window or "
+                f"washout.{self.whole_task.hint}"
             )

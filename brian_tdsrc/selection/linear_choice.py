@@ -1,6 +1,7 @@
 """Choose the best model that has no reservoir: on levels or on changes, with a season or none."""
 
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -20,18 +21,20 @@ _MOST_ORIGINS = 200
 _PRECISION = 1e-5  # errors below this, in standard deviations, count as equal
 
 
-def best_linear(data: TrainingData, request: Request, search: Search) -> Settings:
-    """The request's settings with the linear part that does best alone.
+def best_linear(data: TrainingData, request: Request, search: Search) -> tuple[Settings, float]:
+    """The request's settings with the linear part that does best alone, and its loss.
 
     These models have few effective weights, so they are scored on all the training data, with a
     penalty for complexity. On a short series that is far less noisy than holding out its end.
     """
+    if not request.given.passthrough and "difference" not in request.free:
+        return request.given, math.inf
     task, longest = data.task, max(data.task.inputs, key=len)
     most = _MOST_LAGS if task.forecasts else min(_MOST_INPUT_LAGS // longest.shape[1], _MOST_LAGS)
     n_lags = min(max(task.typical_length // _SAMPLES_A_LAG, 1), most)
     start = request.changed(request.given, {"linear_lags": n_lags})
     if not task.forecasts:
-        return start
+        return start, math.inf
     cleaned = data.scaled(request.given).preprocessing.apply(longest[-12_000:]).levels
     season = find_season(cleaned) if "season" in request.free else 0
     season *= 3 * season <= task.typical_length
@@ -40,13 +43,12 @@ def best_linear(data: TrainingData, request: Request, search: Search) -> Setting
         for difference, period in product([True, False], [0, season])
     ]
     # With passthrough off, a linear model still decides whether to take differences.
-    stand_ins = {
-        Settings(**vars(c) | {"linear_lags": c.linear_lags or n_lags}): c for c in candidates
-    }
+    stand_ins = {replace(c, linear_lags=c.linear_lags or n_lags): c for c in candidates}
     first = max(map(data.linear_reach, stand_ins)) + 1
     best = search.best("linear part", lambda each: _score(data, each, first), stand_ins)
     chosen = stand_ins[best.settings]
-    return request.changed(chosen, {"margin": math.inf if grows(data, chosen) else MARGIN})
+    margin = math.inf if grows(data, chosen) else MARGIN
+    return request.changed(chosen, {"margin": margin}), best.loss
 
 
 def _score(data: TrainingData, settings: Settings, first: int) -> Scored:

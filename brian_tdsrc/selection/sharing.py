@@ -8,10 +8,10 @@ from typing import Any
 from ..checks import MAX_VALUES, within_limit
 from ..pipeline.task import Task
 from ..pipeline.training import Trainer, TrainingData
-from ..readout.delay_readout import held_out_counts
 from ..reservoirs.base import Reservoir
 from .arguments import Request
 from .choosing import Outcome, choose_and_fit
+from .holdout import Holdout
 from .search import Search
 from .validation import Validation
 
@@ -46,10 +46,10 @@ class SharedSimulation:
                 f"{min(wrong)} cannot be changed or chosen on a shared simulation. Give it to the "
                 f"model itself. These take a value: {', '.join(allowed)}."
             )
-        trainer, lengths = copy.copy(self.trainer), self.trainer.task.lengths  # shares its work
-        held_out = held_out_counts(lengths - trainer.washout(settings))
-        trainer.cuts = lengths - held_out
-        if held_out.any():
+        trainer = copy.copy(self.trainer)  # which shares its work
+        holdout = Holdout.of(trainer.data.scaled(settings).row_weights, trainer.washout(settings))
+        trainer.cuts = holdout.cuts
+        if holdout.n_rows:
             score = Validation(trainer, request.free).score
             settings = search.best("readout", score, [settings]).settings
         elif request.free:

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import FloatArray, IntArray
+from ..arrays import FloatArray
 from ..pipeline.limits import MARGIN, feedback_limits, widened
 from ..pipeline.linear import run_on
 from ..pipeline.settings import Settings
@@ -15,6 +15,7 @@ from ..pipeline.training import Memo, Trainer
 from ..readout.predictor import Predictor
 from ..readout.ridge import ALPHAS, solve, squared_errors
 from ..readout.weights import ReadoutWeights
+from .holdout import Start
 from .search import Scored
 
 _STRENGTHS_TESTED = 3
@@ -22,8 +23,6 @@ _STRENGTHS_APART = 4  # places in `ALPHAS`
 _SHARES = (1.0, 0.5)  # of the readout's correction
 _SMALL_ERROR = 0.03
 _TINY = 1e-7  # errors below this, in standard deviations, count as equal
-
-Origins = dict[int, list[int]]  # for each trial, the rows at which closed loops start
 
 
 class Validation:
@@ -37,7 +36,7 @@ class Validation:
         self.trainer, self.free, self._readouts = trainer, free, Memo(2)
         self.test_loop(0, [])
 
-    def test_loop(self, horizon: int, starts: list[tuple[int, int]]) -> None:
+    def test_loop(self, horizon: int, starts: list[Start]) -> None:
         """From now on, also score forecasts of `horizon` steps from each (trial, row)."""
         self.horizon, self.starts = horizon, starts
 
@@ -114,10 +113,10 @@ class Validation:
         data, horizon = self.trainer.data.scaled(settings), self.horizon
         seen = data.preprocessing.trained_range
         forecasts = [forecast(*start) for start in self.starts]
-        errors = np.clip(forecasts, *widened(*seen, max(settings.margin, MARGIN)))
+        errors = np.clip(forecasts, *widened(seen[0], seen[1], max(settings.margin, MARGIN)))
         errors -= [data.inputs[k][row : row + horizon] for k, row in self.starts]
         errors = (errors.cumsum(axis=1) if settings.difference else errors) * data.error_units
-        # Each step counts by the error so far, so that a forecast gains by staying close for longer.
+        # Each step counts by the error so far, so a forecast gains by staying close for longer.
         so_far = np.cumsum(np.mean(errors**2, axis=2), axis=1) / np.arange(1, horizon + 1)
         typical = np.nan_to_num(np.log(np.sqrt(so_far) + _TINY).mean(), nan=np.inf)
         return Scored(settings, float(np.log(error) + typical) / 2, float(error), np.exp(typical))
@@ -142,16 +141,3 @@ def too_costly(one_step_error: float, least_error: float) -> bool:
     The error may grow by half, or to 3% of the standard deviation.
     """
     return one_step_error > max(1.5 * least_error, _SMALL_ERROR)
-
-
-def spread_origins(cuts: IntArray, lengths: IntArray, horizon: int, count: int) -> Origins:
-    """At most `count` rows with `horizon` samples after them, evenly through the held-out rows."""
-    rows = [
-        (k, row)
-        for k, (cut, length) in enumerate(zip(cuts, lengths, strict=True))
-        for row in range(cut + 1, length + 2 - horizon)
-    ]
-    origins: Origins = {}
-    for place in np.unique(np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)):
-        origins.setdefault(rows[place][0], []).append(rows[place][1])
-    return origins

@@ -328,14 +328,17 @@ def _read(name: str, data: Any, fitted: Layout | None, finite: bool, even: bool)
     times: list[pd.Index | None] = []
     trial_labels, epochs = [], []
     for k, (label, part) in enumerate(zip(labels, parts, strict=True)):
+        order = None  # names are compared first, since they say more than a shape
+        if names and part.names and part.names != names and not is_flat(part):
+            order = column_order(label, part.names, names, owner)
         values = as_series(label, part.values, n_channels, finite=finite)
         if trials and values.shape[1] != trials[0].shape[1]:
             raise ValueError(
                 f"{label} has shape {values.shape}, but {labels[0]} has shape {trials[0].shape}. "
                 "Give every trial the same channels, with time as the first axis."
             )
-        if names and part.names and part.names != names and not is_flat(part):
-            values = np.ascontiguousarray(values[:, column_order(label, part.names, names, owner)])
+        if order is not None:
+            values = np.ascontiguousarray(values[:, order])
         if (factor := conversion_factor(label, part.units, units)) != 1:
             values = values * factor
         for rows, span in epoch_rows(part):
