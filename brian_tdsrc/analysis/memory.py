@@ -31,8 +31,8 @@ def memory_capacity(
     ----------
     model : Regressor, reservoir or DelayReadout
         A bare reservoir is read out linearly, with no lags and no window. A `DelayReadout` sees
-        the input itself, and so is a plain delay line. A `Regressor` has no linear part here, unless
-        it is given ``passthrough=True``, since that part would be a delay line too.
+        the input itself, and so is a plain delay line. A `Regressor` has no linear part here,
+        unless it is given ``passthrough=True``, since that part would be a delay line too.
     max_delay : int
         In samples. Raise it if the last capacities are not near zero.
     n_train, n_test : int

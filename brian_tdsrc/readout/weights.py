@@ -80,7 +80,7 @@ class ReadoutWeights:
         return outputs
 
     def evaluate_last(self, features: FloatArray, n_rows: int) -> FloatArray:
-        """Return the last outputs of a readout with no passthrough, if `features` reach that far."""
+        """Return the last outputs, if there is no passthrough and `features` reach that far."""
         if n_rows > 1:
             return self.evaluate(features)[-n_rows:]
         stacked = raise_to(features[-1 - self.delays], self.powers).reshape(1, -1)

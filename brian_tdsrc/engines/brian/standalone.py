@@ -20,7 +20,7 @@ PROGRESS = "samples done: "
 
 
 class Program:
-    """A compiled `Blueprint` with its weights, which can be run on any input, many times at once."""
+    """A compiled `Blueprint` with its weights, which can run on any input, many times at once."""
 
     def __init__(self, engine: str, circuit: Circuit, blueprint: Blueprint) -> None:
         toolchain(engine)  # fail before the work
