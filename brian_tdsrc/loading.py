@@ -64,6 +64,8 @@ def _check_regressor(model: Regressor) -> None:
 
 
 def _check_classifier(model: Classifier) -> None:
+    if (step := getattr(model, "spike_step_", None)) is not None:
+        number("spike_step_", step, 0, above=True)
     (n_classes,) = typed("classes_", model.classes_, np.ndarray).shape
     whole_number("The number of classes", n_classes, low=2)
     _check_reservoir_model(model, 1 if n_classes == 2 else n_classes)
@@ -107,7 +109,7 @@ def _check_stream(stream: Stream) -> None:
 _ESTIMATORS = [
     estimator(Forecaster, _check_forecaster),
     estimator(Regressor, _check_regressor),
-    estimator(Classifier, _check_classifier, optional=["trial_rows_"]),
+    estimator(Classifier, _check_classifier, optional=["trial_rows_", "spike_step_"]),
     estimator(Ensemble, _check_ensemble),
     estimator(Autoregression, _check_autoregression),
     estimator(Unchanged),

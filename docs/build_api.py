@@ -7,11 +7,12 @@ from types import ModuleType
 
 import brian_tdsrc
 from brian_tdsrc.estimators.base import ReservoirModel
+from brian_tdsrc.estimators.series_model import SeriesModel
 from brian_tdsrc.estimators.stream import Stream
 from brian_tdsrc.reservoirs.recording import Recording
 
 PAGE = Path(__file__).with_name("api.md")
-UNEXPORTED = [ReservoirModel, Stream, Recording]
+UNEXPORTED = [ReservoirModel, SeriesModel, Stream, Recording]
 # What engines and estimators call on each other.
 INTERNAL = {"start", "start_trials", "side_by_side", "fastest", "activity_problem", "of", "group"}
 INTERNAL |= {"starting_values", "new_moments", "fit_moments", "before_run", "after_run"}
@@ -47,7 +48,8 @@ def entries(name: str, thing, level: int = 2) -> list[str]:
         members = [entry(f"{name}.{m}", getattr(thing, m), 3) for m in sorted(names)]
         return [f"## {name}\n\n{inspect.getdoc(thing)}", *members]
     methods = inspect.getmembers(thing, inspect.isroutine) if inspect.isclass(thing) else []
-    shared = vars(ReservoirModel) if thing is not ReservoirModel else {}
+    bases = [base for base in getattr(thing, "__mro__", ())[1:] if base in UNEXPORTED]
+    shared = {name: member for base in bases for name, member in inspect.getmembers(base)}
     return [entry(name, thing, level)] + [
         entry(f"{name}.{member}", method, 3)
         for member, method in methods

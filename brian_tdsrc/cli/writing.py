@@ -3,15 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from itertools import combinations
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
+
+from ..files import replacing
 
 # Also after a delimiter, since a spreadsheet may split the line at another one than ours.
 _FORMULA_START = re.compile(r"""(^|[;,\t\r\n])(?=[\s"]*[-=+@])""")
@@ -43,7 +44,7 @@ def write_table(table: pd.DataFrame, path: Path | None, date_format: str | None 
     if path is None:
         table.to_csv(sys.stdout.buffer, date_format=date_format, lineterminator="\n")
         return
-    with _replacing(path) as draft, draft.open("wb") as file:
+    with _opened(path) as file:
         if path.suffix.lower() == ".npy":
             np.save(file, table.squeeze(axis="columns").to_numpy())
         else:
@@ -52,8 +53,13 @@ def write_table(table: pd.DataFrame, path: Path | None, date_format: str | None 
 
 
 def write_figure(figure: Any, path: Path) -> None:
-    with _replacing(path) as draft:
-        figure.savefig(draft, dpi=150)
+    with _opened(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+
+
+def _opened(path: Path) -> AbstractContextManager[BinaryIO]:
+    is_pipe_or_device = path.exists() and not path.is_file()
+    return path.open("wb") if is_pipe_or_device else replacing(path)
 
 
 def _inert(name: object) -> str:
@@ -65,18 +71,3 @@ def _is_same(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.samefile(second)
     return first.resolve() == second.resolve()
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the place of `path` once it is complete."""
-    if path.exists() and not path.is_file():  # a pipe or a device
-        yield path
-        return
-    target = path.resolve()
-    with TemporaryDirectory(dir=target.parent, prefix=".brian-tdsrc-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)

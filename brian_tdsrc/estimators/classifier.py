@@ -30,6 +30,7 @@ from ..series import Series
 from ..series.containers import refuse_spikes
 from .base import ReservoirModel
 from .scoring import checked_weights
+from .spike_trials import as_rates, is_neo_spikes, typical_step
 
 
 @dataclass(eq=False, repr=False)
@@ -44,6 +45,8 @@ class Classifier(ClassifierMixin, ReservoirModel):
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
+    spike_step_ : float or None
+        For trials of spikes, the sampling step and time constant of their rates, in seconds.
     readout_ : DelayReadout
         One output for each class or, with two classes, one that is positive for the second.
 
@@ -56,6 +59,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
     """
 
     classes_: NDArray[Any] = field(init=False)
+    spike_step_: float | None = field(init=False)
     trial_rows_: FloatArray = field(init=False)  # each trial's mean features, target and weight
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -64,13 +68,15 @@ class Classifier(ClassifierMixin, ReservoirModel):
         Parameters
         ----------
         X : list of arrays of shape (n_samples,) or (n_samples, n_channels)
-            Or one array whose first axis counts the trials, and whose second is time.
+            Or one array whose first axis counts the trials, and whose second is time. A trial may
+            also be a Neo spike train, or a list of them with one for each unit.
         y : sequence of shape (n_trials,)
             Labels of any hashable type.
         sample_weight : array of shape (n_trials,), optional
             How much each trial's error counts.
         """
-        series = Series.read("X", _listed(X))
+        spike_step = typical_step(X) if is_neo_spikes(X) else None
+        series = Series.read("X", _listed(as_rates(X, spike_step)))
         labels = _read_labels(y, len(series.trials))
         weights = _trial_weights(sample_weight, len(labels))
         reservoir, task = self._task(series)
@@ -100,6 +106,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
             selection_results_=search.table(settings),
             input_layout_=series.layout,
             classes_=classes,
+            spike_step_=spike_step,
             trial_rows_=np.column_stack([means.rows, targets, weights]),
         )
 
@@ -140,6 +147,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _read(self, X: Any) -> list[FloatArray]:
         check_is_fitted(self)
+        X = as_rates(X, getattr(self, "spike_step_", None))
         trials = self.input_layout_.read("X", _listed(X, self.n_features_in_)).trials
         _check_lengths(trials, self.washout_)
         return trials

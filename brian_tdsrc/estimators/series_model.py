@@ -56,10 +56,13 @@ class SeriesModel(ReservoirModel):
             return "The reservoir added nothing to a linear model, so the output is that model's."
         if self.reservoir_gain_ is None:
             return "The reservoir corrects a linear model. Its gain was not measured."
-        change = "lowers" if self.reservoir_gain_ >= 0 else "raises"
+        effect = f"{abs(self.reservoir_gain_):.1%}, on the held-out end of the training data."
+        if self.reservoir_gain_ >= 0:
+            return f"The reservoir lowers the one-step error of the best linear model by {effect}"
+        reason = "was asked for" if self.correction not in (None, "auto") else "forecasts better"
         return (
-            f"The reservoir {change} the one-step error of the best linear model by "
-            f"{abs(self.reservoir_gain_):.1%}, on the held-out end of the training data."
+            f"The reservoir is used because it {reason}, but it raises the one-step error of the "
+            f"best linear model by {effect}"
         )
 
     def shared_simulation(self, *data: Any) -> Callable[..., Self]:

@@ -24,7 +24,6 @@ from .settings import Settings
 from .task import ScaledTask, Task, with_noise
 
 Value = TypeVar("Value")
-_NEGLIGIBLE = 1e-15  # as the weight of a row
 _INPUT_MARGIN = 0.1  # smooth features still mean something just beyond their training range
 
 
@@ -211,7 +210,6 @@ class Trainer:
         if settings.training_noise and (linear := self.data.linear(settings)):
             targets = _residuals(linear, inputs, data.targets)
         parts = settings.readout().new_moments(), settings.readout().new_moments()
-        weights = data.weights and self._with_some_held_out(data.weights)
         for block in self.blocks(settings):
             k, start, cut = block.trial, block.start, self.cuts[block.trial]
             end = len(targets[k])
@@ -224,18 +222,11 @@ class Trainer:
                         targets[k][start:stop],
                         passed_through(settings, inputs[k], start, stop),
                         skip=max(first - start, 0),
-                        weights=None if weights is None else weights[k][start:stop],
+                        weights=None if data.weights is None else data.weights[k][start:stop],
                     )
         for moments in parts:
             moments.settle()  # threads may share them from here on
         return *parts, block.simulation
-
-    def _with_some_held_out(self, weights: list[FloatArray]) -> list[FloatArray]:
-        """If outliers leave no held-out row a weight, all count alike, but too little to train."""
-        held_out = [np.arange(len(w)) >= cut for w, cut in zip(weights, self.cuts, strict=True)]
-        if np.concatenate(weights)[np.concatenate(held_out)].any():
-            return weights
-        return [w + _NEGLIGIBLE * rows for w, rows in zip(weights, held_out, strict=True)]
 
     def _inputs(self, settings: Settings) -> list[FloatArray]:
         inputs = self.data.scaled(settings).inputs

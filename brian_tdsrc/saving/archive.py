@@ -3,12 +3,10 @@
 import io
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
@@ -16,6 +14,7 @@ from numpy.lib import format as npy
 
 from .. import __version__
 from ..checks import whole_number, within_limit
+from ..files import replacing
 
 FORMAT = "brian_tdsrc"
 VERSION = 2
@@ -35,7 +34,7 @@ def write_archive(
     document = {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": model}
     text = json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
     within_limit("bytes of labels and settings", len(text), MAX_DOCUMENT_BYTES, "Use arrays.")
-    with _replacing(path) as file, ZipFile(file, "w") as archive:
+    with replacing(path) as file, ZipFile(file, "w") as archive:
         archive.writestr(ZipInfo(_DOCUMENT), text)
         for name, array in arrays.items():
             with archive.open(ZipInfo(name), "w", force_zip64=array.nbytes > 2**30) as member:
@@ -99,24 +98,3 @@ def _read_member(archive: ZipFile, name: str, limit: int) -> bytes:
     if member.compress_size > os.fstat(archive.fp.fileno()).st_size:
         raise ValueError(f"{name} is cut short.")
     return archive.read(member)
-
-
-@contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only once it is complete, and on the disk."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: its folder does not exist.")
-    if target.exists() and not target.is_file():
-        raise OSError(f"Cannot save to {path}: it is a folder or a device. Name a file.")
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -37,7 +37,7 @@ def steadied(trainer: Trainer, request: Request, settings: Settings, search: Sea
         tried = fit if candidate == settings else trainer.fit(candidate)
         error = _training_error(tried)
         loss = np.inf if too_costly(error, least_error) else _straying(tried, usual)
-        return Scored(candidate, loss, error)
+        return Scored(candidate, loss)
 
     best = search.best("long forecast", score, [settings])
     remedies = (request.changed(settings, change, thorough=True) for change in _remedies(settings))

@@ -15,6 +15,7 @@ from .search import Scored
 NOISY = 0.25  # a one-step error, in standard deviations, above which a series counts as noisy
 _CLEAN = 0.02  # and one below which only precise readouts can do better
 _VERY_CLEAN = 0.002  # and one that any training noise of ours would swamp
+_WEAK = 0.03  # a lag decay with which old lags only refine the present one
 
 
 @dataclass(frozen=True)
@@ -45,66 +46,36 @@ def time_scale(series: FloatArray) -> int:
 
 def first_windows(offered: Suggestions) -> list[Change]:
     """Where the search starts: the present sample alone, or with the two before it."""
-    return [_window(size) | _readout(1, offered.precise_powers, offered) for size in (1, 3)]
+    return [_window(size) | _readout(1, offered.precise_powers, _WEAK) for size in (1, 3)]
 
 
 def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice]:
     """The choices that follow `first_windows`, for a series with this time scale."""
     half, quarter, eighth = (max(round(scale / parts), 1) for parts in (2, 4, 8))
     precise, gentle = offered.precise_powers, offered.gentle_powers
-    windows, stacks = [(6, quarter), (12, eighth)], [(2, precise, 1), (2, precise, scale)]
-    noises, decays = [0.002, 0.02], [0.03, 1.0]
+    windows = [_window(6, quarter), _window(12, eighth)]
+    # An adjacent lag only refines the present rates, and a distant one brings news of its own.
+    stacks = [_readout(2, precise, _WEAK), _readout(2, precise, lag_step=scale)]
+    gentle_stacks = [_readout(1, gentle), _readout(5, gentle)]
+    decays, steps, noises = [_WEAK, 1.0], [1, half, scale], [0.002, 0.02]
     if thorough:
-        windows += [(2, 1), (4, 1), (8, 1), (4, half), (8, half), (9, quarter)]
-        stacks += [(n, powers, 1) for n in (1, 2, 3) for powers in offered.other_powers]
-        stacks += [(3, precise, 1), (5, precise, 1)]
-        noises, decays = [*noises, 3e-5, 3e-4, 0.006, 0.06], [*decays, 0.3, 0.001]
-    gentle_stacks = [(1, gentle, 1), (5, gentle, 1), *[(10, gentle, 1)] * thorough]
-    steps = [1, half, scale, *[2, quarter] * thorough]
-
-    def readouts(stacks: list[tuple[int, Powers, int]]) -> list[Change]:
-        return [_readout(n, powers, offered) | {"lag_step": step} for n, powers, step in stacks]
-
-    def unless_quick_and(is_pointless: Callable[[Scored], bool]) -> Callable[[Scored], bool]:
-        return lambda best: thorough or not is_pointless(best)
-
-    return [
-        Choice(
-            "window",
-            [_window(*pair) for pair in windows],
-            unless_quick_and(
-                lambda best: best.settings.window == 1 and best.one_step_error < _CLEAN
-            ),
-        ),
-        Choice("lags and powers", readouts(stacks)),
-        Choice(
-            "lags and powers",
-            readouts(gentle_stacks),
-            unless_quick_and(lambda best: best.one_step_error < _CLEAN),
-        ),
-        Choice(
-            "long memory",
-            long_memories(offered, scale),
-            lambda best: best.one_step_error > NOISY and not best.settings.passthrough,
-        ),
-        Choice(
-            "lag decay",
-            [{"lag_decay": decay} for decay in decays],
-            unless_quick_and(lambda best: best.one_step_error < _VERY_CLEAN),
-        ),
-        Choice(
-            "lag step",
-            [{"lag_step": step} for step in steps],
-            unless_quick_and(
-                lambda best: best.settings.n_lags <= 2 and best.one_step_error < _CLEAN
-            ),
-        ),
-        Choice(
-            "training noise",
-            [{"training_noise": noise} for noise in noises],
-            unless_quick_and(lambda best: not _VERY_CLEAN < best.one_step_error < NOISY),
-        ),
+        windows += [_window(size) for size in (2, 4, 8)]
+        windows += [_window(4, half), _window(8, half), _window(9, quarter)]
+        stacks += [_readout(n, powers, _WEAK) for n in (1, 2, 3) for powers in offered.other_powers]
+        stacks += [_readout(3, precise, _WEAK), _readout(5, precise, _WEAK)]
+        gentle_stacks += [_readout(10, gentle)]
+        decays, steps = [*decays, 0.3, 0.001], [*steps, 2, quarter]
+        noises += [3e-5, 3e-4, 0.006, 0.06]
+    choices = [
+        Choice("window", windows, _may_be_partly_observed),
+        Choice("lags and powers", stacks),
+        Choice("lags and powers", gentle_stacks, lambda best: best.one_step_error > _CLEAN),
+        Choice("long memory", long_memories(offered, scale), _is_noisy_with_no_linear_part),
+        Choice("lag decay", [{"lag_decay": decay} for decay in decays], _lags_are_unsettled),
+        Choice("lag step", [{"lag_step": step} for step in steps], _lags_are_unsettled),
+        Choice("training noise", [{"training_noise": n} for n in noises], _noise_may_help),
     ]
+    return [Choice(choice.name, choice.changes) for choice in choices] if thorough else choices
 
 
 def long_memories(offered: Suggestions, scale: int) -> list[Change]:
@@ -120,13 +91,29 @@ def long_memories(offered: Suggestions, scale: int) -> list[Change]:
 
 def corrections(offered: Suggestions) -> list[Change]:
     """Modest readouts, for what a long linear model leaves over."""
-    return [_window(size) | _readout(1, offered.gentle_powers, offered) for size in (1, 3)]
+    return [_window(size) | _readout(1, offered.gentle_powers) for size in (1, 3)]
 
 
 def _window(size: int, step: int = 1) -> Change:
     return {"window": size, "window_step": step}
 
 
-def _readout(n_lags: int, powers: Powers, offered: Suggestions) -> Change:
-    decay = 1.0 if powers == offered.gentle_powers else 0.03
-    return {"n_lags": n_lags, "powers": powers, "lag_decay": decay}
+def _readout(n_lags: int, powers: Powers, lag_decay: float = 1.0, lag_step: int = 1) -> Change:
+    return {"n_lags": n_lags, "powers": powers, "lag_decay": lag_decay, "lag_step": lag_step}
+
+
+def _may_be_partly_observed(best: Scored) -> bool:
+    return best.settings.window > 1 or best.one_step_error > _CLEAN
+
+
+def _is_noisy_with_no_linear_part(best: Scored) -> bool:
+    return best.one_step_error > NOISY and not best.settings.passthrough
+
+
+def _lags_are_unsettled(best: Scored) -> bool:
+    """On clean data, the two stacks of two lags that were tried leave little to gain."""
+    return len(best.settings.readout_delays) > 2 or best.one_step_error > _VERY_CLEAN
+
+
+def _noise_may_help(best: Scored) -> bool:
+    return _VERY_CLEAN < best.one_step_error < NOISY

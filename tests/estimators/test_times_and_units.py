@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import LINEAR, LINEAR_LOOP, PLAIN, waves
 from sklearn.base import clone
 
-from brian_tdsrc import ESN, Classifier, Ensemble, Forecaster, Regressor, baselines, tune
+from brian_tdsrc import ESN, Classifier, Ensemble, Forecaster, Regressor, baselines, load, tune
 from brian_tdsrc.analysis import health
 
 VALUES = waves(120, 3) + np.random.default_rng(0).normal(0, 0.1, (120, 3))
@@ -162,12 +162,37 @@ def test_spike_times_are_never_read_as_amplitudes(models, lengths):
     trains = [neo.SpikeTrain(np.arange(n) / 10, 1 * pq.s, "s") for n in lengths]
     group = nap.TsGroup({k: nap.Ts(train.magnitude) for k, train in enumerate(trains)})
     for trials in trains, [trains, trains], [trains], [group, group], group:
-        for call in lambda X: clone(CLASSIFIER).fit(X, [0, 1]), models["classifier"].predict:
-            with pytest.raises(TypeError, match="filter_spikes"):
-                call(trials)
-    for read in READERS.values():
         with pytest.raises(TypeError, match="filter_spikes"):
-            read(trains[0])
+            models["classifier"].predict(trials)  # which was fitted on sampled signals
+    for trials in [group, group], group:
+        with pytest.raises(TypeError, match="filter_spikes"):
+            clone(CLASSIFIER).fit(trials, [0, 1])
+    for name in sorted(READERS.keys() - {"classifier"}):
+        with pytest.raises(TypeError, match="filter_spikes"):
+            READERS[name](trains[0])
+
+
+@pytest.mark.parametrize("n_units", [1, 3])
+def test_a_classifier_reads_neo_trains_as_spikes(n_units, tmp_path):
+    rng, labels = np.random.default_rng(0), np.arange(40) % 2
+    times = [np.sort(rng.uniform(0.5 * k, 0.5 * k + 0.5, (n_units, 20))) for k in labels]
+
+    def trials(start, unit):
+        def train(t):
+            span = {"t_start": start * pq.s, "t_stop": (start + 1) * pq.s}
+            return neo.SpikeTrain(((t + start) * pq.s).rescale(unit), **span)
+
+        return [train(t[0]) if n_units == 1 else list(map(train, t)) for t in times]
+
+    model = Classifier(ESN(20), n_lags=3, random_state=0).fit(trials(0, "s")[:30], labels[:30])
+    assert model.spike_step_ == 1 / 32
+    assert model.score(trials(0, "s")[30:], labels[30:]) == 1
+    ages = (np.arange(1, 33)[:, None, None] / 32 - times[0]) * 32
+    rates = (32 * np.exp(-ages) * (ages > 0)).sum(axis=2)
+    expected = model.decision_function([rates])
+    model.save(tmp_path / "model")
+    for each, later in [(model, trials(3000, "ms")), (load(tmp_path / "model"), trials(0, "s"))]:
+        assert_allclose(each.decision_function(later[:1]), expected, atol=1e-6)
 
 
 def test_inputs_and_targets_are_aligned_by_their_dates_or_refused():
