@@ -29,7 +29,7 @@ from brian_tdsrc import ESN, Forecaster, SpikingReservoir, baselines, datasets, 
 
 SEEDS = range(5)
 N_TRIALS = 20
-ALONE = {"passthrough": False, "hold_outliers": False}  # the reservoir, with no linear part
+ALONE = {"passthrough": False}  # the reservoir, with no linear part
 LONG_SAMPLES = {"sample_duration": 200 * ms, "filter_tau": 7 * ms, "filter_stages": 10}
 
 

@@ -17,7 +17,7 @@ REPEATS = {100: 5, 1000: 3, 5000: 1}  # by the number of units
 
 def our_model(n_units: int) -> Forecaster:
     """The reservoir alone, as the peer's is."""
-    alone = {"passthrough": False, "hold_outliers": False, "washout": WASHOUT}
+    alone = {"passthrough": False, "washout": WASHOUT}
     return Forecaster(ESN(n_units, random_state=0), alpha=ALPHA, **alone).fit(lorenz())
 
 

@@ -22,7 +22,7 @@ class Forecaster(SeriesModel, OneStepModel):
 
     By default a linear autoregression carries the level, the trend and the season, and the
     reservoir corrects it as far as that helps on held-out data; `summary` says how far. It takes
-    the arguments of `ReservoirModel` and `SeriesModel`, and four more.
+    the arguments of `ReservoirModel` and `SeriesModel`, and three more.
 
     Parameters
     ----------
@@ -32,9 +32,6 @@ class Forecaster(SeriesModel, OneStepModel):
     season : int or "auto", optional
         The length of a season in samples, or 0 for none. The linear part then also sees the same
         step in up to three earlier seasons. With `passthrough`, by default "auto".
-    hold_outliers : bool, optional
-        Whether a sample far outside all earlier ones is replaced by the one before it, until the
-        next samples confirm it. By default True, but False for ``SpikingReservoir.paper()``.
     margin : float or "auto", optional
         How far beyond the range of the data the fed-back input may go, as a share of that range.
         0 keeps a loop from straying where it has learnt nothing, and infinity lets a series grow.
@@ -56,7 +53,6 @@ class Forecaster(SeriesModel, OneStepModel):
     _: KW_ONLY
     difference: bool | str | None = None
     season: int | str | None = None
-    hold_outliers: bool | None = None
     margin: float | str | None = None
 
     state_: State = field(init=False)  # after `history_`

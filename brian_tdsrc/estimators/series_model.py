@@ -21,7 +21,7 @@ from .base import ReservoirModel
 class SeriesModel(ReservoirModel):
     """A model with one output for each sample: a linear part, and a reservoir that corrects it.
 
-    It takes the arguments of `ReservoirModel`, and two more.
+    It takes the arguments of `ReservoirModel`, and three more.
 
     Parameters
     ----------
@@ -31,6 +31,10 @@ class SeriesModel(ReservoirModel):
     correction : float in [0, 1], or "auto", optional
         The share of the readout's output that is added to the linear part. With `passthrough`, by
         default "auto", which is 0 unless the reservoir clearly helps on held-out data.
+    hold_outliers : bool or "auto", optional
+        Whether a `Forecaster` replaces a sample far outside all earlier ones by the one before it,
+        until the next samples confirm it, and a `Regressor` ignores a few such targets. With
+        `passthrough`, by default "auto", which keeps extremes that a linear model can foresee.
 
     Attributes
     ----------
@@ -43,6 +47,7 @@ class SeriesModel(ReservoirModel):
     _: KW_ONLY
     linear_lags: int | str | None = None
     correction: float | str | None = None
+    hold_outliers: bool | str | None = None
 
     readout_: DelayReadout = field(init=False)
     reservoir_gain_: float | None = field(init=False)
@@ -70,10 +75,11 @@ class SeriesModel(ReservoirModel):
 
         The function takes changes to the readout's arguments, such as `n_lags`, `powers` or
         `alpha`, and returns a fitted model. Whatever is "auto" is chosen once, for this model as it
-        stands, except that an "auto" `alpha` is chosen for each readout. A change of `window`,
+        stands, except that `alpha` is chosen for each readout, and `correction` is never 0.
+        A change of `window`,
         `training_noise` or `difference` works too, but costs a new simulation. Each model's
         `selection_results_` holds its one-step error on the last fifth of the data. To study the
-        readout alone, pass ``passthrough=False``.
+        reservoir alone, give this model ``passthrough=False``.
 
         Parameters
         ----------

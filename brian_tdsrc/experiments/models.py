@@ -16,7 +16,7 @@ from ..search.tune import tune
 Models = dict[str, Any]  # unfitted, by name
 Searches = Mapping[str, tuple[Any, Any]]  # by name, a model and the space of its reservoir, or None
 
-RESERVOIR_ALONE: dict[str, Any] = {"passthrough": False, "hold_outliers": False}
+RESERVOIR_ALONE: dict[str, Any] = {"passthrough": False}
 TUNING_SEED = 1000  # no result is reported on the network that the search saw
 
 # Short samples let the cells and the filter remember earlier ones, which SRC has to rely on.

@@ -14,7 +14,7 @@ from .limits import extremes
 from .scaler import Scaler
 
 _BLOCK = 2048  # rows that are searched for an outlier at once
-_SAMPLES_AN_OUTLIER = 200  # extremes that come more often than this are part of the signal
+_SAMPLES_AN_OUTLIER = 30  # extremes that come more often than this are part of the signal
 _ROUNDING = 8 * np.finfo(float).eps
 
 
@@ -55,16 +55,27 @@ class Preprocessing:
         cls, trials: Sequence[FloatArray], difference: bool = False, hold_outliers: bool = False
     ) -> "Preprocessing":
         """The preprocessing that suits these training trials, whose outliers do not count."""
-        if difference:
-            trials, sizes = [np.diff(x, axis=0, prepend=x[:1]) for x in trials], extremes(trials)
-        values = np.concatenate(trials)
-        if hold_outliers:
-            values = _without_outliers(values)
-        scaler, span = Scaler.of([values]), extremes([values])
-        # A channel that varies by rounding alone is constant, and must not be magnified.
-        varies = np.ptp(span, axis=0) > _ROUNDING * np.abs(sizes if difference else span).max(0)
-        scaler = Scaler(scaler.mean_, np.where(varies, scaler.scale_, 1.0))
-        return cls(scaler, scaler.transform(span) * varies, difference, hold_outliers)
+        modelled = [np.diff(x, axis=0, prepend=x[:1]) for x in trials] if difference else trials
+        # Changes are as imprecise as the values that they are taken from.
+        sizes = np.abs(extremes(trials)).max(axis=0) if difference else None
+
+        def fitted_to(values: Sequence[FloatArray]) -> "Preprocessing":
+            scaler, span = Scaler.of(values), extremes(values)
+            # A channel that varies by rounding alone is constant, and must not be magnified.
+            size = np.abs(span).max(axis=0) if sizes is None else sizes
+            varies = np.ptp(span, axis=0) > _ROUNDING * size
+            scaler = Scaler(scaler.mean_, np.where(varies, scaler.scale_, 1.0))
+            return cls(scaler, scaler.transform(span) * varies, difference, hold_outliers)
+
+        if not hold_outliers:
+            return fitted_to(modelled)
+        values = np.concatenate(modelled)
+        suspects = rare_extremes(values, max(len(values) // _SAMPLES_AN_OUTLIER, 3))
+        if not suspects.any():
+            return fitted_to([values])
+        # Extremes that the series climbs to step by step, or stays at, are no outliers after all.
+        draft = fitted_to([np.where(suspects, np.median(values, axis=0), values)])
+        return fitted_to([draft.scaler.inverse_transform(draft.apply(x).scaled) for x in trials])
 
     @property
     def varies(self) -> np.ndarray:
@@ -146,9 +157,7 @@ def is_outlier(values: FloatArray, low: FloatArray, high: FloatArray) -> np.ndar
     return (high > low) & (np.abs(2 * values - low - high) > 3 * (high - low))
 
 
-def _without_outliers(values: FloatArray) -> FloatArray:
-    """The values, with the median in place of those that are outliers to all but a few."""
-    n_trimmed = max(len(values) // _SAMPLES_AN_OUTLIER, min(len(values) // 10, 3))
-    ranks = [n_trimmed, len(values) // 2, len(values) - 1 - n_trimmed]
-    low, median, high = np.partition(values, ranks, axis=0)[ranks]
-    return np.where(is_outlier(values, low, high), median, values)
+def rare_extremes(values: FloatArray, most: int) -> np.ndarray:
+    """Whether each value is an outlier to all but the `most` highest and the `most` lowest."""
+    ranks = [most := min(most, len(values) // 10), len(values) - 1 - most]
+    return is_outlier(values, *np.partition(values, ranks, axis=0)[ranks])

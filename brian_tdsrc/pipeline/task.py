@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import FloatArray
-from .preprocessing import InputState, Preprocessing
+from .preprocessing import InputState, Preprocessing, rare_extremes
 from .scaler import Scaler
 
+_ROWS_A_WILD_TARGET = 1000  # a regressor may well learn extremes that come more often
 _ROWS_AFTER_AN_OUTLIER = 32  # whose lags and windows still hold its stand-in
 
 
@@ -35,7 +36,9 @@ class Task:
 
     @cached_property
     def typical_length(self) -> int:
-        return int(np.median(self.lengths))
+        """The length of the trial that a typical sample belongs to."""
+        lengths = np.sort(self.lengths)
+        return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
 
     def latest(self, n_samples: int) -> "Task":
         """The end of this task, with at most `n_samples`, or the task itself if it is as short."""
@@ -53,25 +56,34 @@ class Task:
 
     def scaled(self, difference: bool, hold_outliers: bool) -> "ScaledTask":
         """This task as the model gets it. The rows around an outlier get no weight."""
-        preprocessing = Preprocessing.of(self.inputs, difference, hold_outliers)
+        preprocessing = Preprocessing.of(self.inputs, difference, hold_outliers and self.forecasts)
         prepared = [preprocessing.apply(trial) for trial in self.inputs]
         inputs, state = [rows.scaled for rows in prepared], prepared[-1].state
         if not preprocessing.varies.all():
             inputs = [rows * preprocessing.varies for rows in inputs]
         if self.targets is not None:
-            pairs = list(zip(self.targets, self.weights or (), strict=False))
-            scaler = Scaler.of([y[weights > 0] for y, weights in pairs] or self.targets)
-            # A target of weight 0 may hold anything, even a number whose square overflows.
-            usable = [np.where(weights[:, None] > 0, y, scaler.mean_) for y, weights in pairs]
+            weights = self._weights_without_outliers() if hold_outliers else self.weights
+            pairs = list(zip(self.targets, weights or (), strict=False))
+            scaler = Scaler.of([y[w > 0] for y, w in pairs] or self.targets)
+            # A target of weight 0 may be any number, even one whose square overflows.
+            usable = [np.where(w[:, None] > 0, y, scaler.mean_) for y, w in pairs]
             targets = [scaler.transform(trial) for trial in usable or self.targets]
             units = np.ones_like(scaler.scale_)
-            return ScaledTask(preprocessing, scaler, inputs, targets, self.weights, units, state)
+            return ScaledTask(preprocessing, scaler, inputs, targets, weights, units, state)
         levels, weights = [rows.levels for rows in prepared], None
         if any(cleaned is not raw for cleaned, raw in zip(levels, self.inputs, strict=True)):
             weights = list(map(_away_from_outliers, self.inputs, levels))
         spread = Scaler.of(levels).scale_ if difference else preprocessing.scaler.scale_
         targets, units = [rows[1:] for rows in inputs], preprocessing.scaler.scale_ / spread
         return ScaledTask(preprocessing, None, inputs, targets, weights, units, state)
+
+    def _weights_without_outliers(self) -> list[FloatArray] | None:
+        targets = np.concatenate(self.targets or [])
+        weights = np.concatenate(self.weights or [np.ones(len(targets))])
+        counted = np.flatnonzero(weights)
+        wild = rare_extremes(targets[counted], max(len(counted) // _ROWS_A_WILD_TARGET, 3))
+        weights[counted[wild.any(axis=1)]] = 0
+        return np.split(weights, self.lengths.cumsum()[:-1]) if wild.any() else self.weights
 
     def _cut(self, kept: dict[int, slice]) -> "Task":
         parts = {name: getattr(self, name) for name in ("inputs", "targets", "weights")}
@@ -91,6 +103,13 @@ class ScaledTask:
     error_units: FloatArray  # from a scaled error to standard deviations of the user's series
     final_state: InputState  # after the last trial
 
+    def forecast_errors(self, forecasts: FloatArray, starts: list[tuple[int, int]]) -> FloatArray:
+        """The errors of scaled forecasts from each (trial, row), in standard deviations."""
+        errors = forecasts - [self.inputs[k][row : row + forecasts.shape[1]] for k, row in starts]
+        return (
+            errors.cumsum(axis=1) if self.preprocessing.difference else errors
+        ) * self.error_units
+
     @property
     def row_weights(self) -> list[FloatArray]:
         return self.weights or [np.ones(len(rows)) for rows in self.targets]
@@ -106,7 +125,9 @@ def with_noise(trials: list[FloatArray], noise: float, seed: int) -> list[FloatA
 
 
 def _away_from_outliers(raw: FloatArray, cleaned: FloatArray) -> FloatArray:
-    weights, span = np.ones(len(raw) - 1), min(_ROWS_AFTER_AN_OUTLIER, len(raw) // 30 + 1)
-    for row in np.flatnonzero((raw != cleaned).any(axis=1)):
+    """No weight for the rows around each outlier, but for at most about a fifth of all rows."""
+    weights, held = np.ones(len(raw) - 1), np.flatnonzero((raw != cleaned).any(axis=1))
+    span = min(_ROWS_AFTER_AN_OUTLIER, len(raw) // max(30, 5 * len(held)) + 1)
+    for row in held:
         weights[max(row - 1, 0) : row + span] = 0
-    return weights if 2 * weights.sum() > len(weights) else np.ones_like(weights)
+    return weights

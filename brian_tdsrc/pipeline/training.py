@@ -201,9 +201,12 @@ class Trainer:
     def _gather(self, settings: Settings) -> tuple[Moments, Moments, Simulation]:
         washout, data = self.washout(settings), self.data.scaled(settings)
         if (self.task.lengths - washout).clip(min=0).sum() < 2:
+            too_long = ["n_lags", "lag_step", "window"]
+            if self.data.linear_reach(settings) > settings.reach:
+                too_long = ["linear_lags", "season"]
             raise ValueError(
                 f"The series is too short: {max(map(len, data.inputs))} samples, of which the lags "
-                f"and the washout take {washout}. Pass more, or lower n_lags, lag_step, window or "
+                f"and the washout take {washout}. Pass more, or lower {', '.join(too_long)} or "
                 f"washout.{self.task.hint}"
             )
         inputs, targets = self._inputs(settings), self.data.residuals(settings)

@@ -20,22 +20,22 @@ class Suggestions:
     other_powers: tuple[Powers, ...]  # only `tune` tries these
 
 
-_SAFE = {"passthrough": True, "hold_outliers": True}
+_WITH_LINEAR_PART = {"passthrough": True}
 
 # A rate rises like a square root from its threshold, where it also ripples most. So its square is
 # nearly linear in the input, and high powers flatten both the kink and the ripple.
 TIMED_SPIKES = Suggestions(
-    _SAFE | dict.fromkeys(["n_lags", "powers", "lag_decay", "window"], AUTO),
+    _WITH_LINEAR_PART | dict.fromkeys(["n_lags", "powers", "lag_decay", "window"], AUTO),
     precise_powers=(2, 4, 6, 8),
     gentle_powers=(1, 2),
     linear_powers=(2,),
     other_powers=((3, 5, 7, 9, 11), (5, 7, 9, 11)),
 )
 # Spike times that are rounded to steps are too coarse for powers to help.
-STEPPED_SPIKES = replace(TIMED_SPIKES, defaults=_SAFE | {"n_lags": 5})
+STEPPED_SPIKES = replace(TIMED_SPIKES, defaults=_WITH_LINEAR_PART | {"n_lags": 5})
 PAPER = replace(TIMED_SPIKES, defaults={"n_lags": 5})
 RATE_UNITS = Suggestions(
-    _SAFE,
+    _WITH_LINEAR_PART,
     precise_powers=(1, 2, 3, 4),
     gentle_powers=(1, 2),
     linear_powers=(1,),

@@ -142,9 +142,9 @@ def _new_parameters(name: str, old: Fields) -> Fields:
     """The values with which a later fit does what it did in version 1."""
     if name == "SpikingReservoir":
         return {"plain": old["neuron"] is not None and not old["neuron"].times_its_spikes}
-    new: Fields = {"hold_outliers": False} if name == "Forecaster" else {}
+    new: Fields = {}
     if name in ("Forecaster", "Regressor") and old["passthrough"]:
-        new |= {"linear_lags": 0, "correction": 1.0}
+        new |= {"linear_lags": 0, "correction": 1.0, "hold_outliers": False}
     if name == "Forecaster" and old["passthrough"]:
         is_fixed = old.get("margin") is None and old["alpha"] != "auto"
         new |= {"season": 0, "margin": MARGIN if is_fixed else old.get("margin")}

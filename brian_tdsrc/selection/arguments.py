@@ -13,8 +13,8 @@ Change = dict[str, Any]
 
 FEATURE_BUDGET = 2000  # automatic choices keep the readout within this
 _QUICK_BUDGET = 1300
-_NEVER_AUTOMATIC = {"delays", "passthrough", "hold_outliers"}
-_OF_LINEAR_PART = ("linear_lags", "correction", "season", "difference")
+_NEVER_AUTOMATIC = {"delays", "passthrough"}
+_OF_LINEAR_PART = {"linear_lags", "season", "correction"}
 
 
 @dataclass(frozen=True)
@@ -28,40 +28,25 @@ class Request:
     @classmethod
     def of(cls, arguments: Mapping[str, Any], reservoir: Reservoir) -> "Request":
         """Check the `arguments`. A setting that the estimator does not have is never chosen."""
-        stated = {name: arguments.get(name) for name in asdict(Settings())}
-        stated = {name: value for name, value in stated.items() if value is not None}
-        wanted = {n: v for n, v in reservoir.suggestions.defaults.items() if n in arguments}
-        implied = ["window_step"] * _is_auto((wanted | stated).get("window"))
-        if _is_true((wanted | stated).get("passthrough")):
-            implied += [*_OF_LINEAR_PART, "margin"]
-        if "margin" in arguments and _is_auto(stated.get("alpha")):
-            implied += ["training_noise", "margin"]
-        wanted |= {name: AUTO for name in implied if name in arguments} | stated
-        free = {name for name, value in wanted.items() if _is_auto(value)} - _NEVER_AUTOMATIC
-        given = Settings(**{n: v for n, v in wanted.items() if n not in free}).checked()
+        values = _with_defaults(arguments, reservoir)
+        free = {name for name, value in values.items() if _is_auto(value)} - _NEVER_AUTOMATIC
+        given = Settings(**{name: values[name] for name in values.keys() - free}).checked()
         remedy = "Use fewer neurons, lags or powers."
         within_limit("readout features", given.n_features(reservoir), MAX_FEATURES, remedy)
-        if not given.passthrough:
-            free -= {"linear_lags", "season", "correction"}
-            if given.linear_lags or given.season or given.correction != 1:
-                raise ValueError(
-                    "linear_lags, season and correction belong to the linear part, which this "
-                    "model lacks. Leave them out, or pass passthrough=True."
-                )
-        if given.season and not given.linear_lags and "linear_lags" not in free:
+        if not given.passthrough and (given.linear_lags or given.season or given.correction != 1):
             raise ValueError(
-                "season needs a linear part. Leave linear_lags out, or make it 1 or more."
+                "linear_lags, season and correction belong to the linear part, which this model "
+                "lacks. Leave them out, or pass passthrough=True."
             )
-        if given.delays is not None:
-            free -= {"n_lags", "lag_step"}
-        if len(given.readout_delays) == 1 and "n_lags" not in free:
-            free -= {"lag_step", "lag_decay"}
-        if given.window == 1 and "window" not in free:
-            free -= {"window_step"}
-        return cls(given, frozenset(free), reservoir.n_outputs)
+        if given.season and not given.linear_lags and "linear_lags" not in free:
+            raise ValueError("season needs a linear part. Leave linear_lags out, or raise it.")
+        return cls(given, frozenset(free - _without_effect(given, free)), reservoir.n_outputs)
 
     def changed(self, settings: Settings, change: Change, thorough: bool = False) -> Settings:
-        """Apply the free part of `change`, with no more automatic lags or powers than is quick."""
+        """Apply the free part of `change`, and drop free lags and powers that exceed the budget.
+
+        Unless the search is `thorough`, a smaller budget holds, if that leaves two powers.
+        """
         settings = self._with(settings, change)
         most_lags = FEATURE_BUDGET // self.n_features or 1
         settings = self._with(settings, {"n_lags": min(settings.n_lags, most_lags)})
@@ -77,6 +62,32 @@ class Request:
 
     def _with(self, settings: Settings, change: Change) -> Settings:
         return replace(settings, **{name: change[name] for name in change if name in self.free})
+
+
+def _with_defaults(arguments: Mapping[str, Any], reservoir: Reservoir) -> dict[str, Any]:
+    """The settings among `arguments`, with a default in place of each None that has one."""
+    names = asdict(Settings()).keys() & arguments.keys()
+    values = dict(reservoir.suggestions.defaults)
+    values |= {name: arguments[name] for name in names if arguments[name] is not None}
+    automatic = {"window_step"} if _is_auto(values.get("window")) else set()
+    if _is_true(values.get("passthrough")):
+        automatic |= {*_OF_LINEAR_PART, "difference", "hold_outliers", "margin"}
+    if "margin" in names and _is_auto(values.get("alpha")):  # only a closed loop has a margin
+        automatic |= {"training_noise", "margin"}
+    values = dict.fromkeys(automatic, AUTO) | values
+    return {name: values[name] for name in names & values.keys()}
+
+
+def _without_effect(given: Settings, free: set[str]) -> set[str]:
+    """The settings that cannot matter, whatever is chosen for the `free` ones."""
+    idle = set() if given.passthrough else set(_OF_LINEAR_PART)
+    if given.delays is not None:
+        idle |= {"n_lags", "lag_step"}
+    if len(given.readout_delays) == 1 and "n_lags" not in free - idle:
+        idle |= {"lag_step", "lag_decay"}
+    if given.window == 1 and "window" not in free:
+        idle |= {"window_step"}
+    return idle
 
 
 def _is_auto(value: Any) -> bool:

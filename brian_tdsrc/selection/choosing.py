@@ -67,7 +67,7 @@ class Selection:
         given, self.search = request.given, Search()
         self.data = TrainingData(task.latest(MAX_SAMPLES + given.reach))
         self.linear, self.linear_loss = best_linear(self.data, request, self.search)
-        self.scale = time_scale(max(self.data.scaled(given).inputs, key=len))
+        self.scale = time_scale(max(self.data.scaled(self.linear).inputs, key=len))
         # No candidate may look back further than this, so that all are scored on the same rows.
         room = min(task.typical_length // 8, (given.n_lags + 14) * self.scale + 40)
         self.reach, linear_reach = given.reach + room, self.data.linear_reach(self.linear)
@@ -92,7 +92,8 @@ class Selection:
         Two kinds of model compete. In one the reservoir leads, beside a linear part of one lag. In
         the other it corrects the best linear model.
         """
-        is_pointless = self.holdout.n_rows < _LEAST_HELD_OUT or self.linear_loss < _EXACT
+        is_exact = self.linear_loss < _EXACT and not self.thorough
+        is_pointless = self.holdout.n_rows < _LEAST_HELD_OUT or is_exact
         if not self.linear.correction or (is_pointless and "correction" in self.request.free):
             return None
         self._check_length()
@@ -191,6 +192,6 @@ class Selection:
             n_samples = max(map(len, self.whole_task.inputs))
             raise ValueError(
                 f"The series is too short to choose settings on: {n_samples} samples leave none to "
-                "hold out after the washout. Pass more, or lower n_lags, lag_step, window or "
-                f"washout.{self.whole_task.hint}"
+                "hold out after the washout. Pass more, or use shorter lags, windows or seasons."
+                f"{self.whole_task.hint}"
             )

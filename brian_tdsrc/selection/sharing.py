@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..checks import MAX_VALUES, within_limit
@@ -29,6 +29,8 @@ class SharedSimulation:
         settings = request.given
         if request.free - {"alpha"}:
             settings = choose_and_fit(request, task, reservoir).settings
+        if "correction" in request.free:  # or no readout would make any difference
+            settings = replace(settings, correction=settings.correction or 1.0)
         fixed = {n: v for n, v in asdict(settings).items() if n in arguments and n != "alpha"}
         self.arguments, self.reservoir = {**arguments, **fixed}, reservoir
         self.trainer = Trainer(TrainingData(task), reservoir, memory=_MEMORY)
@@ -40,7 +42,9 @@ class SharedSimulation:
         """
         request, search = Request.of({**self.arguments, **changes}, self.reservoir), Search()
         settings = request.given
-        allowed = [name for name in asdict(settings) if name in self.arguments]
+        allowed = [
+            name for name in asdict(settings) if name in self.arguments.keys() - {"passthrough"}
+        ]
         if wrong := (changes.keys() - allowed) | (request.free - {"alpha"}):
             raise ValueError(
                 f"{min(wrong)} cannot be changed or chosen on a shared simulation. Give it to the "

@@ -113,9 +113,8 @@ class Validation:
         data, horizon = self.trainer.data.scaled(settings), self.horizon
         seen = data.preprocessing.trained_range
         forecasts = [forecast(*start) for start in self.starts]
-        errors = np.clip(forecasts, *widened(seen[0], seen[1], max(settings.margin, MARGIN)))
-        errors -= [data.inputs[k][row : row + horizon] for k, row in self.starts]
-        errors = (errors.cumsum(axis=1) if settings.difference else errors) * data.error_units
+        held = np.clip(forecasts, *widened(seen[0], seen[1], max(settings.margin, MARGIN)))
+        errors = data.forecast_errors(held, self.starts)
         # Each step counts by the error so far, so a forecast gains by staying close for longer.
         so_far = np.cumsum(np.mean(errors**2, axis=2), axis=1) / np.arange(1, horizon + 1)
         typical = np.nan_to_num(np.log(np.sqrt(so_far) + _TINY).mean(), nan=np.inf)

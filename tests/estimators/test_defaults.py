@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from brian2 import nA, pA
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 from brian_tdsrc import (
     ESN,
@@ -15,6 +16,7 @@ from brian_tdsrc import (
     baselines,
     datasets,
     metrics,
+    tune,
 )
 
 pytestmark = pytest.mark.filterwarnings("error::brian_tdsrc.OutOfRangeWarning")
@@ -80,6 +82,58 @@ def test_an_outlier_does_not_cost_a_chaotic_series_its_precision():
     spoilt[1400, 0] = 900
     model = fitted(spoilt, SpikingReservoir(80))
     assert metrics.nrmse(series[1520:], model.predict(series[1500:-1])[19:]) < 2e-3
+
+
+@pytest.mark.parametrize(("n_outliers", "size"), [(8, 50), (25, -999)])
+def test_many_outliers_leave_the_rest_alone(n_outliers, size):
+    series = X.copy()
+    series[np.random.default_rng(0).choice(950, n_outliers, replace=False)] += size
+    model = fitted(series[:1000], SpikingReservoir(20))
+    assert metrics.rmse(X[1101:], model.predict(series)[1100:-1]) < 0.06
+
+
+@pytest.mark.parametrize("season", [None, 200])
+def test_a_rare_peak_that_recurs_is_no_outlier(season):
+    peaks = 100.0 * (T % 200 == 20)
+    model = fitted((peaks + NOISE)[:1200], SpikingReservoir(20), season=season)
+    assert_allclose(model.forecast(200), peaks[1200:], atol=3)
+
+
+@pytest.mark.parametrize("season", [None, 365])
+@pytest.mark.parametrize("slope", [0, 0.005])
+def test_a_long_smooth_season_is_found_under_noise_and_stays_bounded(season, slope):
+    time = np.arange(2930)
+    clean = 5 * np.sin(2 * np.pi * time / 365) + slope * time
+    series = (clean + np.random.default_rng(2).normal(size=2930))[:2200]
+    assert metrics.rmse(clean[2200:], fitted(series, ESN(10), season=season).forecast(730)) < 0.6
+
+
+def test_a_quiet_channel_that_wakes_leaves_an_independent_one_alone():
+    quiet = 1e-3 * np.roll(NOISE, 700) + (T > 1020) * 5 * np.sin(T / 5)
+    series = np.column_stack([X, quiet])
+    predictions = fitted(series[:1000], ESN(10), correction=0).predict(series)
+    assert metrics.rmse(X[1021:], predictions[1020:-1, 0]) < 0.06
+
+
+def test_a_few_short_trials_do_not_shorten_the_lags_for_a_long_one():
+    model = fitted([*X[:40].reshape(5, 8), X[:1000]], ESN(10))
+    assert metrics.rmse(SINE[1000:1050], model.forecast(50)) < 0.04
+
+
+def test_a_regressor_ignores_a_wild_target_and_filters_many_channels():
+    target = np.tanh(2 * NOISE) + np.roll(NOISE, 1) ** 2 / 2
+    spoilt = target + 1000 * (T == 200)
+    model = Regressor(SpikingReservoir(80), random_state=0).fit(NOISE[:1000], spoilt[:1000])
+    assert model.score(NOISE[1000:], target[1000:]) > 0.98
+    counts = np.random.default_rng(0).poisson(2, (1400, 120))
+    target = lfilter([1], [1, -0.85], counts @ NOISE[:120])
+    model = Regressor(ESN(10), random_state=0).fit(counts[:1100], target[:1100])
+    assert model.score(counts[1100:], target[1100:]) > 0.98
+
+
+def test_tune_takes_a_series_that_a_linear_model_gets_exactly():
+    model = tune(Forecaster(ESN(10), random_state=0), SINE[:400], n_trials=2)
+    assert_allclose(model.forecast(24), SINE[400:424], atol=1e-3)
 
 
 def test_frequent_spikes_are_signal_and_not_outliers():

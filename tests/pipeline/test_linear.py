@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
-from brian_tdsrc.pipeline.linear import find_season, fit_autoregression, fit_filter, run_on
+from brian_tdsrc.pipeline.linear import fit_autoregression, fit_filter, run_on
+from brian_tdsrc.selection.seasons import likely_seasons
 
 
 def autoregression(trials, n_lags, season=0, no_change=None):
@@ -51,13 +52,15 @@ def test_no_lag_reaches_into_another_trial():
 def test_a_season_beyond_the_lags_is_used():
     pattern = np.tile(noise(50), 12)
     series = (pattern + 0.05 * noise(600, seed=1))[:, None]
-    assert find_season(series) % 50 == 0
+    assert any(season % 50 == 0 for season in likely_seasons(series))
     forecast = run_on(autoregression([series[:500]], 5, season=50), series, np.array([500]), 100)
     assert_allclose(forecast.ravel(), pattern[500:], atol=0.2)
 
 
 def test_noise_seldom_has_a_season():
-    assert sum(bool(find_season(noise((500, 1), seed).cumsum(axis=0))) for seed in range(40)) <= 6
+    assert (
+        sum(bool(likely_seasons(noise((500, 1), seed).cumsum(axis=0))) for seed in range(40)) <= 6
+    )
 
 
 def test_a_filter_is_recovered_despite_wild_targets_and_ignores_rows_of_no_weight():

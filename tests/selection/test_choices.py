@@ -145,7 +145,7 @@ def test_auto_means_a_search_and_a_value_is_kept_for_every_reservoir(reservoir):
         ({"linear_lags": -1}, "linear_lags"),
         ({"season": 10_000}, "season"),
         ({"season": 290}, "too short"),
-        ({"hold_outliers": "auto"}, "hold_outliers"),
+        ({"hold_outliers": "yes"}, "hold_outliers"),
         ({"margin": -1}, "margin"),
     ],
 )
