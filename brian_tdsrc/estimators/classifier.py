@@ -19,18 +19,18 @@ from ..pipeline.preprocessing import Preprocessing
 from ..pipeline.scaler import Scaler
 from ..pipeline.task import with_noise
 from ..pipeline.training import input_range
+from ..pipeline.trial_means import TrialMeans
 from ..readout.delay_readout import DelayReadout
 from ..readout.predictor import Predictor
 from ..reservoirs.recording import Recording, VariablesToRecord
 from ..selection.arguments import Request
 from ..selection.search import Search
 from ..selection.trial_choice import best_for_trials, ridge_strengths
-from ..selection.trial_means import TrialMeans
 from ..series import Series
 from ..series.containers import refuse_spikes
+from ..spiking.trials import as_rates, is_neo_spikes, typical_step
 from .base import ReservoirModel
 from .scoring import checked_weights
-from .spike_trials import as_rates, is_neo_spikes, typical_step
 
 
 @dataclass(eq=False, repr=False)

@@ -68,7 +68,7 @@ def feature_blocks(
                     block = next_block(block.trial, block.stop, block.simulation.copy())
     if problem := reservoir.activity_problem(totals / sum(map(len, trials))):
         raise ValueError(problem)
-    _check_response(reservoir, max(np.abs(trial).max() for trial in trials))
+    _check_response(reservoir, max(max(trial.max(), -trial.min()) for trial in trials))
 
 
 def passed_through(

@@ -5,6 +5,7 @@ Every step is causal, so a stream gives the same rows as a whole series does.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
@@ -111,7 +112,9 @@ class Preprocessing:
         """Like `apply` for one 1-D sample, but quick while that lies inside the range so far."""
         scaled = self.scaler.transform(sample - state.level if self.difference else sample)
         n_samples, seen, previous, level, n_held = state
-        if n_samples and previous is level and not ((scaled < seen[0]) | (scaled > seen[1])).any():
+        values, (low, high) = scaled.tolist(), seen.tolist()  # far quicker for a few channels
+        is_inside = all(map(le, low, values)) and all(map(le, values, high))
+        if n_samples and previous is level and is_inside:
             return scaled, InputState(n_samples + 1, seen, sample, sample, n_held)
         prepared = self.apply(sample[None], state)
         return prepared.scaled[0], prepared.state

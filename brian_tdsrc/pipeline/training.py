@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from .settings import Settings
 from .task import ScaledTask, Task, with_noise
 
 Value = TypeVar("Value")
+_ROWS_AT_ONCE = 50_000
 _INPUT_MARGIN = 0.1  # smooth features still mean something just beyond their training range
 
 
@@ -125,7 +127,8 @@ class Trainer:
         self.data, self.task, self.reservoir = data, data.task, reservoir
         self.fastest, self.memory, self.stops = fastest, memory, stops
         self.cuts = self.task.lengths if cuts is None else cuts
-        self._drawn, self._blocks, self._moments, self._states = Memo(6), Memo(6), Memo(4), Memo(2)
+        self._drawn, self._noisy, self._blocks = Memo(6), Memo(1), Memo(6)
+        self._moments, self._states = Memo(4), Memo(2)
 
     def washout(self, settings: Settings) -> int:
         """By default, until the delays are filled and the reservoir has settled."""
@@ -195,7 +198,9 @@ class Trainer:
         is_clipped = (predictor.clipped(data.inputs[-1]) != data.inputs[-1]).any()
         if settings.training_noise or len(data.inputs) > 1 or is_clipped:
             trained = pipeline.start().simulation
-            trained.run(data.inputs[-1], predictor)
+            n_parts = len(data.inputs[-1]) // _ROWS_AT_ONCE * trained.resumes + 1
+            for part in np.array_split(data.inputs[-1], n_parts):
+                trained.run(part, predictor)
         return pipeline.resume(State(data.final_state, trained.get_state())).state()
 
     def _gather(self, settings: Settings) -> tuple[Moments, Moments, Simulation]:
@@ -232,8 +237,9 @@ class Trainer:
         return *parts, block.simulation
 
     def _inputs(self, settings: Settings) -> list[FloatArray]:
-        inputs = self.data.scaled(settings).inputs
-        return with_noise(inputs, settings.training_noise, self.task.noise_seed)
+        inputs, noise = self.data.scaled(settings).inputs, settings.training_noise
+        add_noise = partial(with_noise, inputs, noise, self.task.noise_seed)
+        return self._noisy.get((settings.difference, settings.hold_outliers, noise), add_noise)
 
     def _drawn_for(self, settings: Settings) -> Reservoir:
         def draw() -> Reservoir:

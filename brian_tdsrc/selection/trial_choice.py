@@ -8,11 +8,11 @@ import numpy as np
 
 from ..pipeline.settings import Settings
 from ..pipeline.task import Task, with_noise
+from ..pipeline.trial_means import TrialMeans
 from ..readout.ridge import ALPHAS
 from ..reservoirs.base import Reservoir
 from .arguments import Change, Request
 from .search import Scored, Search
-from .trial_means import TrialMeans
 
 _N_LAGS = 5
 _MAX_TRIALS = 500  # on which settings are chosen; more would only make the choice slower

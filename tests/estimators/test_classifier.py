@@ -13,8 +13,8 @@ from sklearn.model_selection import cross_val_predict
 from brian_tdsrc import ESN, Classifier, SpikingReservoir
 from brian_tdsrc.pipeline import features
 from brian_tdsrc.pipeline.settings import Settings
+from brian_tdsrc.pipeline.trial_means import TrialMeans
 from brian_tdsrc.readout.stack import stack
-from brian_tdsrc.selection.trial_means import TrialMeans
 
 
 def waves(n_each=10, paces=(0.3, 0.8, 1.6), seed=0, lengths=(15, 30)):

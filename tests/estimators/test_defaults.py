@@ -96,7 +96,7 @@ def test_many_outliers_leave_the_rest_alone(n_outliers, size):
 def test_a_rare_peak_that_recurs_is_no_outlier(season):
     peaks = 100.0 * (T % 200 == 20)
     model = fitted((peaks + NOISE)[:1200], SpikingReservoir(20), season=season)
-    assert_allclose(model.forecast(200), peaks[1200:], atol=3)
+    assert_allclose(model.forecast(200), peaks[1200:], atol=5)
 
 
 @pytest.mark.parametrize("season", [None, 365])

@@ -91,7 +91,8 @@ def test_the_state_after_training_is_that_after_its_history(difference, n_shifte
 def test_outliers_may_cover_all_the_held_out_rows(passthrough):
     series = NOISY[:60].copy()
     series[[49, 53, 57]] = 300
-    model = Forecaster(ESN(15), passthrough=passthrough, random_state=0).fit(series)
+    options = {"passthrough": passthrough, "hold_outliers": "auto", "random_state": 0}
+    model = Forecaster(ESN(15), **options).fit(series)
     assert_allclose(model.predict(NOISY)[100:-1], NOISY[101:], atol=0.6)
 
 

@@ -82,7 +82,7 @@ def test_a_forecast_is_its_own_one_step_prediction(spiking, n_channels, options)
 def test_the_whole_pipeline_by_hand(reservoir, by_hand, linear_lags):
     series = waves(50, 2) + np.random.default_rng(0).normal(0, 0.1, (50, 2))
     options = {"alpha": 1e-2, "window": 2, "powers": (1, 2), "linear_lags": linear_lags}
-    model = fitted(reservoir, series, **LINEAR_LOOP | options)
+    model = fitted(reservoir, series, **LINEAR_LOOP | options | {"margin": np.inf})
     mean, spread = series.mean(axis=0), series.std(axis=0)
     scaled = (series - mean) / spread
     outputs = run_loop(by_hand(model.reservoir_), model.pipeline_.predictor, [0, 1], scaled, 4)

@@ -126,7 +126,7 @@ def test_stream_goes_on_as_if_never_saved(
 
 def test_a_stream_remembers_an_outlier_and_the_next_time(reopened):
     frame = pd.DataFrame(SERIES, pd.date_range("2021", periods=len(SERIES), freq="h"))
-    stream = Forecaster(ESN(10), **PLAIN).fit(frame).stream(frame[:50])
+    stream = Forecaster(ESN(10), hold_outliers=True, **PLAIN).fit(frame).stream(frame[:50])
     stream.step(frame[50:51] + 100)
     loaded = reopened(stream)
     assert loaded.running.inputs.n_held.tolist() == [1, 1]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from brian2 import second
 
-from ..spiking.rates import filter_spikes
+from .rates import filter_spikes
 
 _SAMPLES_A_TRIAL = 32
 

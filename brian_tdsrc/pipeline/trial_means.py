@@ -12,11 +12,11 @@ from scipy.linalg import eigh
 
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_VALUES, within_limit
-from ..pipeline.features import feature_blocks, passed_through
-from ..pipeline.settings import Settings
 from ..readout.stack import raise_to
 from ..readout.weights import ReadoutWeights
 from ..reservoirs.base import Reservoir
+from .features import feature_blocks, passed_through
+from .settings import Settings
 
 _ROUNDING = 1e-13
 
