@@ -12,9 +12,11 @@ from ..reservoirs.suggestions import Powers, Suggestions
 from .arguments import Change
 from .search import Scored
 
-NOISY = 0.25  # a one-step error, in standard deviations, above which a series counts as noisy
-_CLEAN = 0.02  # and one below which only precise readouts can do better
-_VERY_CLEAN = 0.002  # and one that any training noise of ours would swamp
+# One-step errors, in standard deviations.
+NOISY = 0.25
+_ROUGH = 0.1  # below this, precise readouts do at least as well as gentle ones
+_CLEAN = 0.02
+_VERY_CLEAN = 0.002  # any training noise of ours would swamp this
 _WEAK = 0.03  # a lag decay with which old lags only refine the present one
 
 
@@ -69,7 +71,7 @@ def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice
     choices = [
         Choice("window", windows, _may_be_partly_observed),
         Choice("lags and powers", stacks),
-        Choice("lags and powers", gentle_stacks, lambda best: best.one_step_error > _CLEAN),
+        Choice("lags and powers", gentle_stacks, lambda best: best.one_step_error > _ROUGH),
         Choice("long memory", long_memories(offered, scale), _is_noisy_with_no_linear_part),
         Choice("lag decay", [{"lag_decay": decay} for decay in decays], _lags_are_unsettled),
         Choice("lag step", [{"lag_step": step} for step in steps], _lags_are_unsettled),
@@ -111,9 +113,11 @@ def _is_noisy_with_no_linear_part(best: Scored) -> bool:
 
 
 def _lags_are_unsettled(best: Scored) -> bool:
-    """On clean data, the two stacks of two lags that were tried leave little to gain."""
-    return len(best.settings.readout_delays) > 2 or best.one_step_error > _VERY_CLEAN
+    """Two lags have been tried both near and far, which leaves little to gain."""
+    return len(best.settings.readout_delays) > 2
 
 
 def _noise_may_help(best: Scored) -> bool:
-    return _VERY_CLEAN < best.one_step_error < NOISY
+    """Training noise steadies a loop whose errors grow fast, if it does not swamp the signal."""
+    is_unsteady = not best.forecast_error < 4 * best.one_step_error
+    return is_unsteady and _VERY_CLEAN < best.one_step_error < NOISY

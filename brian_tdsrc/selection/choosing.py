@@ -1,6 +1,6 @@
 """Choose the "auto" settings of a `Forecaster` or a `Regressor`, one choice after another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -142,11 +142,12 @@ class Selection:
         return self.request.changed(self.linear, least | {"margin": MARGIN})
 
     def _refined(self, best: Scored, rival: LinearRival | None) -> Scored:
-        has_many_rows = self.holdout.n_rows >= _HELD_OUT_FOR_LONG_WINDOWS
+        # Even a poor start may hide a long delay, if there are the data to find it.
+        may_hide_delay = self.holdout.n_rows >= _HELD_OUT_FOR_LONG_WINDOWS
+        may_hide_delay &= not grows(self.data, replace(best.settings, difference=False))
         for choice in refinements(self.offered, self.scale, self.thorough):
             is_hopeful = rival is None or self.thorough or rival.is_within_reach_of(best)
-            # Even a poor start may hide a long delay, if there are the data to find it.
-            is_hopeful |= choice.name == "window" and has_many_rows
+            is_hopeful |= choice.name == "window" and may_hide_delay
             if is_hopeful and choice.is_worth_it(best):
                 best = self._best(choice.name, best.settings, choice.changes, best)
         return best
