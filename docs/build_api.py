@@ -14,9 +14,10 @@ from brian_tdsrc.reservoirs.recording import Recording
 PAGE = Path(__file__).with_name("api.md")
 UNEXPORTED = [ReservoirModel, SeriesModel, Stream, Recording]
 # What engines and estimators call on each other.
-INTERNAL = {"start", "start_trials", "side_by_side", "fastest", "activity_problem", "of", "group"}
+INTERNAL = {"start", "start_trials", "side_by_side", "fastest", "activity_problem", "of"}
 INTERNAL |= {"starting_values", "new_moments", "fit_moments", "before_run", "after_run"}
 INTERNAL |= {"add_array", "add_index", "child", "each_sample", "link"}
+INTERNAL |= {"add_part", "elapsed_time", "sample_number", "check_names", "group_arguments"}
 
 
 def is_ours(thing: object) -> bool:
