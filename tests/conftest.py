@@ -1,6 +1,7 @@
 import os
 import random
 import signal
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -26,3 +27,9 @@ def repeatable_module():
 @pytest.fixture(autouse=True)
 def repeatable_test():
     ENTROPY.seed(0)
+
+
+@pytest.fixture(autouse=True)
+def without_brians_deprecations():
+    """Brian calls deprecated names of pyparsing, which must not fail a test that bans warnings."""
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"(brian2|pyparsing)\b")
