@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from brian2 import BrianObject, Clock, Group, Network, Synapses
+from brian2 import BrianObject, Clock, Group, Network, SpikeGeneratorGroup, Synapses
 from brian2.codegen.translation import analyse_identifiers, make_statements
 from brian2.core.functions import DEFAULT_CONSTANTS
 from brian2.core.names import find_name
@@ -104,6 +104,31 @@ def on_spikes_of(source: Group, group: Group) -> dict[str, Any]:
 def declare_one_to_one(synapses: Synapses) -> None:
     """Promise that no two synapses share a target, which lets NumPy take all spikes at once."""
     synapses.variables["_synaptic_post"].unique = True
+
+
+def runners_of(group: Group) -> dict[str, Any]:
+    """The code that a group is made with, by the labels of `Model.slots`."""
+    if isinstance(group, SpikeGeneratorGroup):
+        return {"threshold spike": group}
+    own = vars(group)
+    runners = {
+        "update": own.get("state_updater"),
+        "subexpressions": own.get("subexpression_updater"),
+    }
+    for kind, named in [
+        ("threshold", own.get("thresholder", {})),
+        ("reset", own.get("resetter", {})),
+        ("sum", own.get("summed_updaters", {})),
+        ("pathway", {pathway.objname: pathway for pathway in own.get("_pathways", ())}),
+    ]:
+        runners |= {f"{kind} {name}": runner for name, runner in named.items()}
+    return {label: runner for label, runner in runners.items() if runner is not None}
+
+
+def replace_variables(owners: Iterable[Any], old: Variable, new: Variable) -> None:
+    """Let every name that stands for `old` in these objects stand for `new`."""
+    for variables in (owner.variables for owner in owners if "variables" in vars(owner)):
+        variables._variables.update({name: new for name in variables if variables[name] is old})
 
 
 def mark_as_run(objects: Iterable[BrianObject]) -> None:

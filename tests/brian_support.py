@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from brian_tdsrc.readout.weights import ReadoutWeights
-from brian_tdsrc.spiking.circuit import Circuit
 from brian_tdsrc.spiking.neuron import NeuronModel
+from brian_tdsrc.spiking.single import Circuit
 
 
 def small_circuit(neuron=None, *, n=12, width=1, steps=20, max_delay=0, seed=0):

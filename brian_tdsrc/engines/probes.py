@@ -12,10 +12,14 @@ OUTPUTS = ("features", "spikes")  # the entries of `record` that name no variabl
 
 
 class Probe(NamedTuple):
-    """An entry of `record` for one variable. `cells` is an index into the cells, as for NumPy."""
+    """An entry of `record` for one variable. `cells` is an index into the cells, as for NumPy.
+
+    All probes of a run are taken `every` so many steps, a number that divides a sample.
+    """
 
     variable: str
     cells: Any = slice(None)
+    every: int = 1
 
 
 def probes_in(record: Iterable[str | Probe], neuron: NeuronModel, n_cells: int) -> list[Probe]:
@@ -23,7 +27,7 @@ def probes_in(record: Iterable[str | Probe], neuron: NeuronModel, n_cells: int) 
     probes = [Probe(entry) if isinstance(entry, str) else entry for entry in record]
     return [
         Probe(one_of("Each variable in record", name, neuron.variables), _numbers(cells, n_cells))
-        for name, cells in probes
+        for name, cells, _ in probes
         if name not in OUTPUTS
     ]
 

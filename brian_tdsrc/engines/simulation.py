@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import FloatArray, IntArray
 from ..readout.predictor import Predictor
+from ..spiking.circuit import NO_EVENTS, Events
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +51,13 @@ class Simulation(Protocol):
         predictor: Predictor | None = None,
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
+        spikes: Events = NO_EVENTS,
     ) -> Run:
         """Feed `inputs`, which may have no rows, and then close the loop if there is `feedback`.
 
         `record` may name ``"features"``, ``"spikes"`` and the neurons' state variables.
+        A circuit's `spike_input` plays `spikes`, whose steps count from the start of this call.
+        Without a drive, `inputs` has no columns, and only gives the number of samples.
         """
 
     def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:

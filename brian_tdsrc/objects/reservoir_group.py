@@ -9,7 +9,7 @@ from brian2 import Clock, NeuronGroup, Quantity, defaultclock, nS, pA, second
 from sklearn.utils.validation import check_is_fitted
 
 from ..brian_internals import find_name, word_substitute
-from ..spiking.circuit import Circuit
+from ..spiking.single import Circuit
 from ..units import seconds
 from .array_group import ArrayGroup
 from .operations import WeightedSum, assign, delay_line

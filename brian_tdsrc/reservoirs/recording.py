@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import FloatArray, IntArray
 from ..engines.probes import OUTPUTS, Probe
 from ..engines.simulation import Run
-from ..spiking.circuit import Circuit
+from ..spiking.single import Circuit
 
 VariablesToRecord = str | Sequence[str] | Mapping[str, Any]
 

@@ -16,10 +16,11 @@ from ..engines.fused.spiking import SpikingSimulation
 from ..engines.fused.statements import NotFusable
 from ..engines.simulation import Simulation
 from ..parallel import Item, Result
-from ..spiking.circuit import Circuit
+from ..spiking import circuit as general
 from ..spiking.neuron import NeuronModel
+from ..spiking.single import Circuit
 from ..spiking.tuning import TUNINGS, draw_tuning
-from ..spiking.wiring import draw_delays, draw_weights, given_weights
+from ..spiking.wiring import draw_delays, draw_weights, given_weights, projections
 from ..time_grid import grid_position
 from ..units import seconds, value_in, whole_steps
 from .base import NO_WINDOW, Reservoir
@@ -204,6 +205,22 @@ class SpikingReservoir(Reservoir):
             delay_steps=np.broadcast_to(delays, weights.nnz),
             input_weights=self.input_weights_,
             bias=self.bias_,
+            noise_seed=self.noise_seed_,
+            **self.timing_,
+        )
+
+    def _circuit(self) -> general.Circuit:
+        single, cells = self.circuit_, general.Span(0, 0, len(self.bias_))
+        neuron, current = self.neuron_, float(pA)
+        return general.Circuit(
+            populations=(neuron.population(cells.size),),
+            projections=projections(
+                neuron, single.weights, np.multiply(self.delay_steps_, single.dt)
+            ),
+            drive=general.Drive(
+                cells, neuron.input_variable, self.input_weights_ * current, self.bias_ * current
+            ),
+            outputs=(general.Output(cells),),
             noise_seed=self.noise_seed_,
             **self.timing_,
         )

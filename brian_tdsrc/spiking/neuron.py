@@ -20,8 +20,10 @@ from brian2 import (
 
 from ..brian_internals import DEFAULT_CONSTANTS, DEFAULT_UNITS, get_identifiers, get_unit
 from . import cells
+from .circuit import Population, TimedValues
 
 SPIKE_OFFSET = "spike_offset"
+REFRACTORY_PERIOD = "refractory_period_of_group"
 _GROUP_NAMES = {"t", "t_in_timesteps", "dt", "i", "N", "xi", "lastspike", "not_refractory"}
 
 
@@ -171,6 +173,26 @@ class NeuronModel:
             "namespace": {name: v for name, v in self.parameters.items() if not np.ndim(v)},
         }
 
+    def population(self, n_neurons: int) -> Population:
+        """That many of these cells, at rest."""
+        per_neuron = {name: value for name, value in self.parameters.items() if np.ndim(value)}
+        lines = [f"{name} : {_base_unit(value)} (constant)" for name, value in per_neuron.items()]
+        constants = {n: _plain(v) for n, v in self.parameters.items() if n not in per_neuron}
+        refractory: Any = self.refractory
+        if isinstance(refractory, Quantity):  # as a constant, a new value needs no compilation
+            refractory, constants[REFRACTORY_PERIOD] = REFRACTORY_PERIOD, refractory
+        return Population(
+            name="cells",
+            size=n_neurons,
+            equations="\n".join([self.equations, *lines]),
+            events={"spike": self.threshold},
+            resets={} if self.reset is None else {"spike": self.reset},
+            refractory=refractory or None,
+            method=self.method,
+            constants=constants,
+            values={n: np.asarray(v) for n, v in self.starting_values(n_neurons).items()},
+        )
+
     def starting_values(self, n_neurons: int) -> dict[str, Any]:
         """The state at rest and the per-neuron parameters, by name."""
         values = {name: value for name, value in self.parameters.items() if np.ndim(value)}
@@ -267,6 +289,12 @@ class _PickledTimedArray:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TimedArray, (Quantity(self.array.values, dim=self.array.dim), self.array.dt * second)
+
+
+def _plain(parameter: Any) -> Any:
+    if isinstance(parameter, TimedArray):
+        return TimedValues(Quantity(parameter.values, dim=parameter.dim), parameter.dt)
+    return parameter
 
 
 def _base_unit(value: Any) -> str:

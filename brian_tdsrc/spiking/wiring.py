@@ -6,10 +6,12 @@ import numpy as np
 from brian2 import Quantity, nS, second
 from scipy import sparse
 
-from ..arrays import IntArray
+from ..arrays import FloatArray, IntArray
 from ..checks import MAX_SYNAPSES, MAX_VALUES, number, within_limit
 from ..patterns import random_pattern
 from ..units import positions_of, values_in
+from .circuit import Pathway, Projection, Span
+from .neuron import NeuronModel
 
 # An inhibitory weight is a whole number of these parts of an excitatory one, so that an engine
 # can count arriving spikes exactly, in integers.
@@ -79,3 +81,33 @@ def draw_delays(
     steps = np.rint(half_steps / 2)
     within_limit("steps of delay", steps.max(initial=0), MAX_VALUES, "Shorten synaptic_delay.")
     return steps.astype(np.int64)
+
+
+def projections(
+    neuron: NeuronModel, weights: sparse.csr_array, delays: FloatArray
+) -> tuple[Projection, ...]:
+    """The synapses of `weights`: one projection for each variable that they add to."""
+    wiring, cells = weights.tocoo(), Span(0, 0, weights.shape[0])
+    parts: list[tuple[str, Any, int]] = [(neuron.synapse_variable, slice(None), 1)]
+    if neuron.inhibitory_variable is not None:
+        negative = wiring.data < 0
+        parts = [(parts[0][0], ~negative, 1), (neuron.inhibitory_variable, negative, -1)]
+    return tuple(
+        Projection(
+            name=f"synapses_{variable}",
+            source=cells,
+            target=cells,
+            pre=wiring.row[chosen],
+            post=wiring.col[chosen],
+            equations="synaptic_weight : siemens (constant)",
+            values={"synaptic_weight": wiring.data[chosen] * (sign * float(nS))},
+            pathways={
+                "pre": Pathway(
+                    code=f"{variable}_post += synaptic_weight",
+                    delay=delays if len(delays) == 1 else delays[chosen],
+                )
+            },
+        )
+        for variable, chosen, sign in parts
+        if wiring.data[chosen].size
+    )

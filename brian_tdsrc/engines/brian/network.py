@@ -12,8 +12,8 @@ from ...objects.predictor_group import PredictorGroup, clipped
 from ...objects.reservoir_group import ReservoirGroup
 from ...objects.signals import LoopSwitch, Signal
 from ...readout.predictor import Predictor
-from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET
+from ...spiking.single import Circuit
 from ..probes import Probe
 
 NAME = "tdsrc"  # automatic names would change the generated code from one run to the next
@@ -69,7 +69,7 @@ class ReservoirNetwork:
                 self._monitor(name, cells.rate_filter, "sample")
             elif name == "spikes":
                 self.step_monitors.append(self._monitor_spikes(cells))
-        for name, chosen in blueprint.probes:
+        for name, chosen, _ in blueprint.probes:
             self.step_monitors.append(self._monitor(f"state:{name}", cells, name, list(chosen)))
 
     def _monitor(self, key: str, group: Any, variable: str, chosen: Any = True) -> StateMonitor:

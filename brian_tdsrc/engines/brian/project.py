@@ -12,7 +12,7 @@ from brian2 import BrianObject, Clock, Network, defaultclock, get_device, second
 from brian2.core.variables import Variable
 
 from ...objects.array_group import ArrayGroup
-from ...spiking.circuit import Circuit
+from ...spiking.single import Circuit
 from .devices import private_device
 from .network import NAME
 

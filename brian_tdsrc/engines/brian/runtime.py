@@ -7,7 +7,7 @@ import numpy as np
 from brian2 import Quantity, get_device, second
 
 from ...progress import progress_bar
-from ...spiking.circuit import Circuit
+from ...spiking.single import Circuit
 from .devices import private_device
 from .network import Blueprint, ReservoirNetwork, Stimulus
 

@@ -9,8 +9,9 @@ import numpy as np
 from ...arrays import FloatArray
 from ...checks import one_of, shaped
 from ...readout.predictor import Predictor
-from ...spiking.circuit import Circuit
+from ...spiking.circuit import NO_EVENTS, Events
 from ...spiking.neuron import SPIKE_OFFSET
+from ...spiking.single import Circuit
 from ..probes import OUTPUTS, probes_in
 from ..simulation import Feedback, Run, check_not_blown_up
 from .network import Blueprint, Stimulus
@@ -74,6 +75,7 @@ class BrianSimulation:
         predictor: Predictor | None = None,
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
+        spikes: Events = NO_EVENTS,
     ) -> Run:
         """See `Simulation.run`."""
         given = np.vstack([self.fed, inputs])
@@ -113,7 +115,7 @@ class BrianSimulation:
         n_steps = (n_samples - first) * circuit.steps_per_sample
         if "features" in recorded:
             result.features = recorded["features"].reshape(-1, circuit.n_neurons)[first + 1 :]
-        for name, cells in blueprint.probes:
+        for name, cells, _ in blueprint.probes:
             rows = recorded[f"state:{name}"].reshape(-1, len(cells))[:n_steps]
             result.variables[name] = rows.astype(float, copy=False)
         if "i" in recorded:

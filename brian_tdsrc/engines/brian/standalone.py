@@ -11,7 +11,7 @@ import numpy as np
 from brian2 import get_device, linked_var
 
 from ...progress import progress_bar
-from ...spiking.circuit import Circuit
+from ...spiking.single import Circuit
 from .build import compiled, toolchain
 from .network import Blueprint, ReservoirNetwork, Stimulus
 from .project import new_project

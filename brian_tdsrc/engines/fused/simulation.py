@@ -12,6 +12,7 @@ from ...arrays import FloatArray, IntArray
 from ...checks import MAX_VALUES, shaped, whole_number, within_limit
 from ...progress import progress_bar
 from ...readout.predictor import Predictor
+from ...spiking.circuit import NO_EVENTS, Events
 from ..simulation import Feedback, Run
 from .access import padded
 from .compiler import unchecked
@@ -76,6 +77,7 @@ class FusedSimulation(ABC):
         predictor: Predictor | None = None,
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
+        spikes: Events = NO_EVENTS,
     ) -> Run:
         """See `Simulation.run`."""
         loop, self._stepping = self._loop(inputs, predictor, feedback, record), None

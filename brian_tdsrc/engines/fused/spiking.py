@@ -15,8 +15,8 @@ import numpy as np
 from ...arrays import FloatArray, IntArray
 from ...checks import MAX_VALUES, shaped, within_limit
 from ...readout.predictor import Predictor
-from ...spiking.circuit import Circuit
 from ...spiking.neuron import SPIKE_OFFSET, NeuronModel
+from ...spiking.single import Circuit
 from ..probes import probes_in
 from ..simulation import Run, check_not_blown_up
 from .access import aligned, padded
@@ -162,20 +162,20 @@ class SpikingSimulation(FusedSimulation):
         probes, kernel = probes_in(record, self.neuron, self.n_neurons), self.kernel()
         if not probes:
             return kernel, _NO_LOG
-        observed = tuple(sorted({name for name, _ in probes} - set(kernel.VARIABLES)))
-        widths = [len(cells) for _, cells in probes]
+        observed = tuple(sorted({name for name, *_ in probes} - set(kernel.VARIABLES)))
+        widths = [len(cells) for _, cells, _ in probes]
         shape = ((len(loop.outputs) - 1) * self.cells.steps, sum(widths))
         remedy = "Record fewer cells, or a shorter run."
         within_limit("recorded values", math.prod(shape), MAX_VALUES, remedy)
         names = [*kernel.VARIABLES, *observed]
         log = _NO_LOG._replace(
-            rows=np.repeat([names.index(name) for name, _ in probes], widths),
-            cells=np.concatenate([cells for _, cells in probes]),
+            rows=np.repeat([names.index(name) for name, *_ in probes], widths),
+            cells=np.concatenate([cells for _, cells, _ in probes]),
             values=np.empty(shape),
             observed=padded(np.zeros((len(observed), self.n_neurons))),
         )
         columns = np.split(log.values, np.cumsum(widths)[:-1], axis=1)
-        run.variables = {name: values for (name, _), values in zip(probes, columns, strict=True)}
+        run.variables = {name: values for (name, *_), values in zip(probes, columns, strict=True)}
         return self.kernel(observed), log
 
     def _advance(self, loop: Loop, run: Run, record: Sequence[Any]) -> None:

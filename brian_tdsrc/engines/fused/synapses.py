@@ -13,7 +13,7 @@ from numba import uint64
 
 from ...arrays import FloatArray
 from ...checks import MAX_VALUES, within_limit
-from ...spiking.circuit import Circuit
+from ...spiking.single import Circuit
 from ...spiking.wiring import WEIGHT_RESOLUTION
 from .compiler import Indices, Offsets, Real, ShortOffsets, Vector, inlined
 from .table import NO_TABLE, TILE, Table
