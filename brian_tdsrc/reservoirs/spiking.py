@@ -1,8 +1,5 @@
 """The spiking reservoir."""
 
-import copy
-import math
-from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,29 +8,18 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
-from ..checks import number, one_of, random_generator, whole_number
-from ..engines.fused.spiking import SpikingSimulation
-from ..engines.fused.statements import NotFusable
-from ..engines.simulation import Simulation
-from ..parallel import Item, Result
+from ..checks import number, one_of, whole_number
 from ..spiking import circuit as general
 from ..spiking.neuron import NeuronModel
 from ..spiking.single import Circuit
 from ..spiking.tuning import TUNINGS, draw_tuning
 from ..spiking.wiring import draw_delays, draw_weights, given_weights, projections
-from ..time_grid import grid_position
-from ..units import seconds, value_in, whole_steps
-from .base import NO_WINDOW, Reservoir
-from .recording import Recording, VariablesToRecord, outputs_to_record
+from ..units import value_in
+from .circuit import ENGINES, CircuitReservoir
 from .suggestions import PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
 
-ENGINES = ("fused", "runtime", "cpp_standalone", "cuda_standalone")
-MAX_FILTER_STAGES = 16
-MAX_STEPS_A_SAMPLE = 1_000_000
-_ADAPTATION_TIME = 0.2  # seconds, after which the shipped cells have forgotten their rest
 
-
-class SpikingReservoir(Reservoir):
+class SpikingReservoir(CircuitReservoir):
     """A fixed, sparse network of spiking cells, whose features are causal firing rates in Hz.
 
     Each input sample is held as a current for `sample_duration`. The defaults suit an input of
@@ -94,8 +80,6 @@ class SpikingReservoir(Reservoir):
     >>> SpikingReservoir(20, random_state=0).fit_transform(signal).shape
     (100, 20)
     """
-
-    feature_units = "Hz"
 
     weights_: sparse.csr_array
     delay_steps_: IntArray
@@ -169,26 +153,6 @@ class SpikingReservoir(Reservoir):
         }
         return cls(n_neurons, **plain | changes)
 
-    def simulate(self, X: Any, record: VariablesToRecord = (), *, random_state: Any = None) -> Any:
-        """Like `transform`, but return a `Recording` of rates, spikes and variables.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
-            Each trial of a list has noise of its own.
-        record : name, list of names, or dict
-            Variables or subexpressions of the neuron, to keep at every step. A dict gives the
-            cells for each: ``{"v": [0, 1], "s": slice(10), "u": True}``, where True means all.
-        random_state : int or numpy.random.Generator, optional
-            Draws new noise for the same wiring. By default every call repeats the noise that
-            `fit` drew.
-        """
-        reservoir = copy.copy(self)
-        if random_state is not None:
-            reservoir.noise_seed_ = int(random_generator(random_state).integers(2**31))
-        outputs = outputs_to_record(record)
-        return reservoir._map_runs(X, outputs, lambda run: Recording.of(run, self.circuit_))
-
     @property
     def circuit_(self) -> Circuit:
         """The fitted reservoir as the plain values that every engine runs."""
@@ -225,59 +189,15 @@ class SpikingReservoir(Reservoir):
             **self.timing_,
         )
 
-    def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
-        if one_of("engine", self.engine, ENGINES) == "fused":
-            return SpikingSimulation(self.circuit_, input_delays, memory)
-        from ..engines.brian import BrianSimulation
-
-        return BrianSimulation(self.circuit_, input_delays.tolist(), memory, self.engine)
-
-    def side_by_side(
-        self, function: Callable[[Item], Result], jobs: Sequence[Item]
-    ) -> list[Result]:
-        if self.engine == "runtime":  # Brian's state is global
-            return [function(job) for job in jobs]
-        return super().side_by_side(function, jobs)
-
-    @property
-    def is_fused(self) -> bool:
-        return self.engine == "fused"
-
-    def fastest(self) -> Self:
-        if self.is_fused:
-            return self
-        fused = copy.copy(self).set_params(engine="fused")
-        try:
-            fused.start()
-        except NotFusable:
-            return self
-        return fused
-
     @property
     def n_outputs(self) -> int:
         return whole_number("n_neurons", self.n_neurons)
-
-    @property
-    def settling_samples(self) -> int:
-        timing = self._timing()
-        duration = _ADAPTATION_TIME + 5 * timing["filter_stages"] * timing["filter_tau"]
-        return math.ceil(grid_position(duration, float(self.sample_duration)))
 
     @property
     def suggestions(self) -> Suggestions:
         if one_of("plain", self.plain, [False, True]):
             return PAPER
         return TIMED_SPIKES if self._neuron().times_its_spikes else STEPPED_SPIKES
-
-    def activity_problem(self, mean_features: FloatArray) -> str | None:
-        if not mean_features.any():
-            return "The reservoir never fired. Raise bias or input_scale."
-        if np.median(mean_features) * float(self.dt) > 0.6:
-            return (
-                "Most neurons fire at nearly every time step. Lower dt, or else bias, input_scale "
-                "or coupling."
-            )
-        return None
 
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         one_of("engine", self.engine, ENGINES)
@@ -323,17 +243,6 @@ class SpikingReservoir(Reservoir):
                 f"neuron must be a NeuronModel, such as NeuronModel.lif(), not {self.neuron!r}."
             )
         return self.neuron
-
-    def _timing(self) -> dict[str, Any]:
-        steps = whole_steps("sample_duration", self.sample_duration, self.dt)
-        return {
-            "dt": seconds("dt", self.dt),
-            "steps_per_sample": whole_number("sample_duration / dt", steps, 1, MAX_STEPS_A_SAMPLE),
-            "filter_tau": seconds("filter_tau", self.filter_tau),
-            "filter_stages": whole_number(
-                "filter_stages", self.filter_stages, 1, MAX_FILTER_STAGES
-            ),
-        }
 
 
 _DEFAULT_NEURON = NeuronModel.izhikevich(interpolated=True)

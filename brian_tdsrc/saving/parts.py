@@ -29,8 +29,9 @@ from ..readout.online import RecursiveReadout
 from ..readout.predictor import Predictor
 from ..readout.stack import check_powers, lag_delays
 from ..readout.weights import ReadoutWeights
+from ..reservoirs.circuit import MAX_FILTER_STAGES, MAX_STEPS_A_SAMPLE
 from ..reservoirs.esn import ESN
-from ..reservoirs.spiking import MAX_FILTER_STAGES, MAX_STEPS_A_SAMPLE, SpikingReservoir
+from ..reservoirs.spiking import SpikingReservoir
 from ..series import Layout, Series
 from .classes import estimator, record, with_subclasses
 from .codec import Kind, attributes, typed

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from brian_tdsrc import datasets
 from brian_tdsrc.cli import arguments, forecast, main
-from brian_tdsrc.reservoirs.spiking import ENGINES
+from brian_tdsrc.reservoirs.circuit import ENGINES
 
 SMALL = "--n-neurons 20 --n-lags 2 --lag-step 1 --window 2 --alpha 1e-6"
 WAVES = 50 + 10 * np.sin(np.arange(310)[:, None] / 3 + [0, 1])
