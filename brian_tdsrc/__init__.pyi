@@ -23,5 +23,6 @@ from .search.sweep import sweep as sweep
 from .search.tune import tune as tune
 from .spiking.neuron import NeuronModel as NeuronModel
 from .spiking.rates import filter_spikes as filter_spikes
+from .spiking.spikes import Spikes as Spikes
 
 __version__: str

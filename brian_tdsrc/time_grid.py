@@ -10,12 +10,12 @@ from .arrays import FloatArray
 TOLERANCE = 1e-6
 
 
-def grid_position(times: Any, step: float, start: Any = 0.0) -> FloatArray:
+def grid_position(times: Any, step: float, start: Any = 0.0, precision: float = 0.0) -> FloatArray:
     """Return how many steps each of `times` lies after `start`. All three share one unit.
 
     A time that misses a grid point by no more than rounding is put exactly on it, so the result is
     safe to pass to `floor` or `ceil`. Rounding is judged by the number type and the size of the
-    time and of the start, so pass them as they were stored.
+    time and of the start, so pass them as they were stored, or state their relative `precision`.
 
     Examples
     --------
@@ -28,6 +28,8 @@ def grid_position(times: Any, step: float, start: Any = 0.0) -> FloatArray:
     position = (times.astype(exact) - start.astype(exact)) / step
     nearest = np.rint(position)
     tolerance = TOLERANCE + (_rounding(times) + _rounding(start)) / step
+    if precision:
+        tolerance = tolerance + precision * (np.abs(times) + np.abs(start)) / step
     return np.where(np.abs(position - nearest) <= tolerance, nearest, position)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from brian2 import Quantity, have_same_dimensions, ms, second
 
 from .arrays import FloatArray
+from .series.units import conversion_factor
 from .time_grid import grid_position
 
 
@@ -32,21 +33,64 @@ def value_in(name: str, value: Any, unit: Quantity) -> float:
 
 def seconds(name: str, value: Any) -> float:
     """Return a positive duration in seconds."""
+    is_time = isinstance(value, Quantity) and value.dim is second.dim and not value.ndim
+    if is_time and 0 < float(value) < np.inf:  # spares Brian's slow arithmetic
+        return float(value)
     if value_in(name, value, ms) <= 0:
         raise ValueError(f"{name} must be a positive time, not {value}.")
     return float(value)
 
 
+def stored_times(name: str, times: Any, unit: Any = None) -> tuple[FloatArray, float]:
+    """Return times in seconds, and their relative precision if they were in single precision.
+
+    They may carry the units of Brian, of Neo or of NumPy. Bare numbers need a `unit`.
+    """
+    if hasattr(times, "variable"):  # a view of a Brian variable
+        times = times[:]
+    values, single = np.asarray(times), False
+    if isinstance(times, Quantity) and times.dim is second.dim:
+        # Multiplying by a unit widens single precision, which only the values then give away.
+        scale, single = 1.0, _was_single(values) or _was_single(values / 1e-3)
+    elif hasattr(times, "dimensionality"):
+        scale = conversion_factor(name, times.dimensionality.string, "s")
+    elif values.dtype.kind == "m":
+        scale, values = 1.0, values / np.timedelta64(1, "s")
+    elif unit is not None and not isinstance(times, Quantity) and values.dtype.kind in "iuf":
+        scale = seconds("unit", unit)
+    else:
+        raise TypeError(
+            f"{name} needs Brian units of time, since bare numbers could be seconds, milliseconds "
+            "or samples. Multiply them by their unit (from brian2 import second), or read spikes "
+            "with Spikes.read(spikes, unit=second)."
+        )
+    result = values.astype(np.float64) * scale
+    if not np.isfinite(result).all():
+        raise ValueError(f"{name} must be finite, but it holds NaN or infinity.")
+    return result, 2.0**-24 if single or values.dtype == np.float32 else 0.0
+
+
+def _was_single(values: FloatArray) -> bool:
+    """Whether single precision holds all of `values`. Whole numbers count as exact."""
+    for some in values.ravel()[-3:], values:  # the first pass nearly always settles it
+        single = some.clip(-1e38, 1e38).astype(np.float32)
+        if (np.abs(single - some) > 1e-15 * np.abs(some)).any():
+            return False
+    return bool((single % 1).any())
+
+
+def one_time(name: str, time: Any) -> float:
+    """Return a single time, which may be negative, in seconds."""
+    value, _ = stored_times(name, time)
+    if value.ndim:
+        raise TypeError(f"{name} must be a single value, not {time!r}.")
+    return float(value)
+
+
 def positions_of(name: str, times: Any, step: float) -> FloatArray:
     """Return the `grid_position` of times with units, on a grid of `step` seconds from zero."""
-    # Multiplying by a unit widens single precision, which only the values then give away.
-    for unit in (second, ms):
-        values = values_in(name, times, unit)
-        with np.errstate(over="ignore"):
-            single = values.astype(np.float32)
-        if np.allclose(single, values, rtol=1e-15, atol=0):
-            return grid_position(single, step / float(unit))
-    return grid_position(values_in(name, times, second), step)
+    values, precision = stored_times(name, times)
+    return grid_position(values, step, precision=precision)
 
 
 def position_of(name: str, time: Any, step: float) -> float:

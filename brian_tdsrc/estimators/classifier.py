@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from brian2 import second
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassifierMixin
@@ -27,10 +28,13 @@ from ..selection.arguments import Request
 from ..selection.search import Search
 from ..selection.trial_choice import best_for_trials, ridge_strengths
 from ..series import Series
-from ..series.containers import refuse_spikes
-from ..spiking.trials import as_rates, is_neo_spikes, typical_step
+from ..series.containers import holds_spikes, refuse_spikes
+from ..spiking.rates import filter_spikes
+from ..spiking.spikes import Spikes, read_trials
 from .base import ReservoirModel
 from .scoring import checked_weights
+
+_SAMPLES_A_TRIAL = 32
 
 
 @dataclass(eq=False, repr=False)
@@ -69,14 +73,18 @@ class Classifier(ClassifierMixin, ReservoirModel):
         ----------
         X : list of arrays of shape (n_samples,) or (n_samples, n_channels)
             Or one array whose first axis counts the trials, and whose second is time. A trial may
-            also be a Neo spike train, or a list of them with one for each unit.
+            also be `Spikes`, or anything that `Spikes.read` takes.
         y : sequence of shape (n_trials,)
             Labels of any hashable type.
         sample_weight : array of shape (n_trials,), optional
             How much each trial's error counts.
         """
-        spike_step = typical_step(X) if is_neo_spikes(X) else None
-        series = Series.read("X", _listed(as_rates(X, spike_step)))
+        spike_step = None
+        if holds_spikes(X):
+            spikes = read_trials("X", X)
+            spike_step = float(np.median([trial.duration_ for trial in spikes])) / _SAMPLES_A_TRIAL
+            X = _rates(spikes, spike_step)
+        series = Series.read("X", _listed(X))
         labels = _read_labels(y, len(series.trials))
         weights = _trial_weights(sample_weight, len(labels))
         reservoir, task = self._task(series)
@@ -147,7 +155,9 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _read(self, X: Any) -> list[FloatArray]:
         check_is_fitted(self)
-        X = as_rates(X, getattr(self, "spike_step_", None))
+        spike_step = getattr(self, "spike_step_", None)
+        if spike_step and holds_spikes(X):
+            X = _rates(read_trials("X", X, self.n_features_in_), spike_step)
         trials = self.input_layout_.read("X", _listed(X, self.n_features_in_)).trials
         _check_lengths(trials, self.washout_)
         return trials
@@ -163,6 +173,10 @@ def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any = None) -> floa
     pairs = zip(_read_labels(y, len(predicted)), predicted, strict=True)
     weights = _trial_weights(sample_weight, len(predicted))
     return float(np.average([label == guess for label, guess in pairs], weights=weights))
+
+
+def _rates(trials: list[Spikes], step: float) -> list[Any]:
+    return [filter_spikes(trial, tau=step * second, dt=step * second) for trial in trials]
 
 
 def _listed(X: Any, n_channels: int = 1) -> Any:

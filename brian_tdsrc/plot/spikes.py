@@ -13,17 +13,17 @@ _EXAMPLE_NEURONS = 5
 
 
 def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = None) -> Figure:
-    """Plot a recording's spikes above its filtered rates, or the spikes of a Brian monitor.
+    """Plot spikes and, for a `Recording`, its filtered rates below them.
 
     Parameters
     ----------
-    recording : Recording or SpikeMonitor
+    recording : Recording, Spikes, or anything that `Spikes.read` takes
         A `Recording` comes from ``simulate``.
     start, stop : Quantity, optional
         The span of time to show. By default it starts with the recording, and stops while single
         spikes can still be told apart.
     ax : pair of Axes, optional
-        Where to draw the spikes and the rates. A monitor takes one.
+        Where to draw the spikes and the rates. Spikes alone take one.
 
     Returns
     -------
@@ -35,20 +35,18 @@ def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = Non
     >>> series = datasets.lorenz(20) / 20
     >>> figure = raster(SpikingReservoir(40, random_state=0).fit(series).simulate(series))
     """
-    from brian2 import SpikeMonitor
+    from ..spiking.spikes import read_spikes
 
-    if isinstance(recording, SpikeMonitor):
-        return _monitor_raster(recording, start, stop, ax)
-    if not hasattr(recording, "spike_times"):
-        raise TypeError(
-            f"recording must be a SpikeMonitor or one result of simulate, not a "
-            f"{type(recording).__name__}."
-        )
-    if recording.spike_times is None:
-        raise ValueError("recording holds no spikes. Ask simulate to record them.")
+    spikes = read_spikes("recording", recording, exact=False)
+    times, neurons, n_neurons = spikes.times_, spikes.indices, max(spikes.n_neurons, 1)
+    if not hasattr(recording, "sample_times"):
+        start, stop = _span(start, stop, (spikes.t_start_, spikes.t_stop_), times, n_neurons)
+        figure, (panel,) = style.panels(ax)
+        _draw_spikes(panel, times, neurons, n_neurons, start, stop)
+        panel.set_xlabel("Time (s)")
+        return figure
+
     rates, sample_times = np.asarray(recording.rates), np.asarray(recording.sample_times)
-    times, neurons = np.asarray(recording.spike_times), np.asarray(recording.spike_indices)
-    n_neurons = rates.shape[1]
     # Each rate is taken at the end of its sample.
     interval = sample_times[1] - sample_times[0] if len(sample_times) > 1 else sample_times[0]
     extent = sample_times[0] - interval, sample_times[-1]
@@ -67,20 +65,6 @@ def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = Non
     bottom.plot(sample_times, rates.mean(axis=1), color=style.BLACK, label="Mean of all")
     bottom.set(xlim=(start, stop), xlabel="Time (s)", ylabel="Rate (Hz)")
     style.legend_above(bottom)
-    return figure
-
-
-def _monitor_raster(monitor: Any, start: Any, stop: Any, ax: Any) -> Figure:
-    if not monitor.record:
-        raise ValueError("This SpikeMonitor only counts spikes. Make it with record=True.")
-    times, neurons = np.asarray(monitor.t_[:]), np.asarray(monitor.i[:])
-    n_neurons, clock = len(monitor.source), monitor.clock
-    # A monitor does not keep the end of its run, and other networks may have moved its clock.
-    end = (times.max() if len(times) else clock.t_[:]) + clock.dt_
-    start, stop = _span(start, stop, (0.0, float(end)), times, n_neurons)
-    figure, (panel,) = style.panels(ax)
-    _draw_spikes(panel, times, neurons, n_neurons, start, stop)
-    panel.set_xlabel("Time (s)")
     return figure
 
 

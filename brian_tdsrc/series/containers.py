@@ -16,6 +16,7 @@ from .units import brian_units
 
 _SPIKES = {
     "brian2.EventMonitor",
+    "brian_tdsrc.Recording",
     "brian_tdsrc.Spikes",
     "neo.Event",
     "neo.SpikeTrain",
@@ -41,7 +42,7 @@ class Parts:
 
 def split_trials(name: str, data: Any) -> tuple[list[Any], bool]:
     """The caller's objects, one for each trial, and whether they came as several."""
-    classes = _classes(data)
+    classes = class_names(data)
     refuse_spikes(name, data)
     if "neo.ObjectList" in classes:  # such as segment.analogsignals
         data = list(data)
@@ -66,7 +67,7 @@ def take_apart(name: str, data: Any) -> Parts:
             data, "pandas", data.index, list(data.columns), None if levels == [None] else levels
         )
     refuse_spikes(name, data)
-    classes = _classes(data)
+    classes = class_names(data)
     if classes & {"neo.AnalogSignal", "neo.IrregularlySampledSignal"}:
         return _neo_parts(data)
     if "pynapple._BaseTsd" in classes:
@@ -83,7 +84,7 @@ def take_apart(name: str, data: Any) -> Parts:
         return Parts(data.magnitude, "quantities", units=data.dimensionality.string)
     if "brian2" in classes:
         return Parts(data, units=brian_units(data))
-    if isinstance(data, list | tuple) and data and "quantities" in _classes(data[0]):
+    if isinstance(data, list | tuple) and data and "quantities" in class_names(data[0]):
         raise TypeError(f"{name} is a list of single quantities. Pass one array with one unit.")
     columns = getattr(data, "columns", None)  # the data frames of other libraries
     return Parts(data, names=list(columns) if isinstance(columns, list) else None)
@@ -161,18 +162,34 @@ def _neo_parts(signal: Any) -> Parts:
     )
 
 
+def is_event_record(data: Any) -> bool:
+    """Whether `data` is an array of an event camera's events."""
+    return isinstance(data, np.ndarray) and {"t", "x", "p"} <= set(data.dtype.names or ())
+
+
+def holds_spikes(data: Any) -> bool:
+    """Whether `data` is spikes, or trials of them, and cannot be meant as sampled signals."""
+    depth = 0
+    while isinstance(data, list | tuple) and data:
+        data, depth = data[0], depth + 1
+    if type(data) is dict:
+        data, depth = next(iter(data.values()), None), 2
+    timed = brian_units(data) == "s" or getattr(getattr(data, "dtype", None), "kind", "") == "m"
+    if class_names(data) & _SPIKES or is_event_record(data):
+        return True
+    return depth > 1 and timed and data.ndim == 1
+
+
 def refuse_spikes(name: str, data: Any) -> None:
     """Refuse spike times, also inside lists, since they would be read as amplitudes."""
-    while isinstance(data, list | tuple) and data:
-        data = data[0]
-    if _classes(data) & _SPIKES:
+    if holds_spikes(data):
         raise TypeError(
-            f"{name} holds spike times ({type(data).__name__}), but a sampled signal is needed. "
+            f"{name} holds spike times, but a sampled signal is needed. "
             "Turn the spikes into rates with brian_tdsrc.filter_spikes first."
         )
 
 
-def _classes(data: Any) -> frozenset[str]:
+def class_names(data: Any) -> frozenset[str]:
     """The packages that an object's classes come from, and each class as "package.Class"."""
     return _names_of_bases(data.__class__)
 

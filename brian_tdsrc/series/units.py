@@ -1,5 +1,6 @@
 """The units of a series' values, as text that the `quantities` package can read."""
 
+from functools import lru_cache
 from typing import Any
 
 _BRIAN_SYMBOLS = {"m^2 kg s^-3 A^-1": "V", "m^-2 kg^-1 s^3 A^2": "S", "s^-1": "Hz"}
@@ -24,8 +25,13 @@ def conversion_factor(name: str, given: str | None, wanted: str | None) -> float
     if {given, wanted} & {"degC", "degF"}:
         raise refusal
     try:
-        import quantities
-
-        return float(quantities.Quantity(1.0, given).rescale(wanted).magnitude)
+        return _factor(given, wanted)
     except (ImportError, LookupError, SyntaxError, ValueError):
         raise refusal from None
+
+
+@lru_cache(maxsize=256)
+def _factor(given: str, wanted: str) -> float:
+    import quantities
+
+    return float(quantities.Quantity(1.0, given).rescale(wanted).magnitude)

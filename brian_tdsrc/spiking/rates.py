@@ -12,14 +12,12 @@ import math
 from typing import Any
 
 import numpy as np
-from brian2 import Hz, Quantity, SpikeMonitor
+from brian2 import Hz, Quantity
 
-from ..arrays import FloatArray, IntArray
-from ..brian_internals import has_moved, has_run, living_networks
+from ..arrays import FloatArray
 from ..checks import MAX_NEURONS, MAX_VALUES, whole_number, within_limit
-from ..time_grid import grid_position
-from ..units import position_of, positions_of, seconds
-from .neuron import SPIKE_OFFSET
+from ..units import position_of, seconds
+from .spikes import Spikes
 
 MAX_STAGES = 32
 
@@ -43,8 +41,8 @@ def filter_spikes(
 
     Parameters
     ----------
-    spikes : SpikeMonitor, list of Neo spike trains, or array of neuron indices
-        Neo trains are timed from their earliest ``t_start``.
+    spikes : Spikes, anything that `Spikes.read` takes, or array of neuron indices
+        Rows are counted from the recording's start, such as the earliest ``t_start`` of Neo trains.
     times : Quantity of shape (n_spikes,)
         With an array of indices, the time of each spike, in any order.
     tau : Quantity
@@ -75,17 +73,15 @@ def filter_spikes(
 
     time_constant, interval = seconds("tau", tau), seconds("dt", dt)
     stages = whole_number("stages", stages, high=MAX_STAGES)
-    indices, positions, size, end = _read_spikes(spikes, times, interval)
-    n_neurons = whole_number(
-        "n_neurons", size if n_neurons is None else n_neurons, max(size, 1), MAX_NEURONS
+    if times is not None:
+        spikes = Spikes(spikes, times)
+    spikes = Spikes.read(spikes, duration=duration, n_neurons=n_neurons)
+    indices, positions = spikes.indices, spikes.positions(interval)
+    n_neurons = whole_number("n_neurons", spikes.n_neurons, high=MAX_NEURONS)
+    end = (
+        spikes.length(interval) if duration is None else position_of("duration", duration, interval)
     )
-    rows = np.floor(positions)
-    if duration is not None:
-        seconds("duration", duration)
-        end = position_of("duration", duration, interval)
-    elif isinstance(spikes, SpikeMonitor):
-        end = float(grid_position(_end_of_run(spikes), interval))
-    n_samples = math.floor(rows.max(initial=-1) + 1 if end is None else end)
+    rows, n_samples = np.floor(positions), math.floor(end)
     within_limit("filter values", n_samples * n_neurons * stages, MAX_VALUES, "Raise dt.")
 
     kept = rows < n_samples
@@ -100,91 +96,3 @@ def filter_spikes(
             inflow[1:] += carried[stage - earlier] * level[:-1]
         levels.append(lfilter([1.0], [1.0, -carried[0]], inflow, axis=0))
     return levels[-1] / time_constant * Hz
-
-
-def _read_spikes(
-    spikes: Any, times: Any, interval: float
-) -> tuple[IntArray, FloatArray, int, float | None]:
-    """Return indices, times, the number of neurons, and any stated end. Times are in samples."""
-    if times is not None:
-        return *_read_arrays(spikes, times, interval), None
-    if isinstance(spikes, SpikeMonitor):
-        return *_read_monitor(spikes, interval), None
-    single = hasattr(spikes, "sampling_period") or not np.iterable(spikes)
-    trains = [spikes] if single else list(spikes)
-    if not trains or not all(hasattr(train, "t_stop") for train in trains):
-        raise TypeError(
-            "spikes must be a SpikeMonitor or a list of Neo spike trains. For arrays, pass the "
-            "neuron indices and then the spike times."
-        )
-    return _read_trains(trains, interval)
-
-
-def _read_trains(trains: list[Any], interval: float) -> tuple[IntArray, FloatArray, int, float]:
-    def in_seconds(time: Any) -> float:
-        return float(time.magnitude) * float(time.units.rescale("s"))
-
-    def positions(times: Any) -> FloatArray:
-        """Times stay in their own unit and number type, which tell how they were rounded."""
-        unit = in_seconds(times.units)
-        same_unit = unit == in_seconds(start.units)
-        origin = start.magnitude if same_unit else in_seconds(start) / unit
-        return grid_position(times.magnitude, interval / unit, origin)
-
-    start = min((train.t_start for train in trains), key=in_seconds)
-    stop = max((train.t_stop for train in trains), key=in_seconds)
-    each = [positions(train.times) for train in trains]
-    indices = np.repeat(np.arange(len(each)), [len(train) for train in each])
-    return indices, np.concatenate(each).clip(min=0), len(each), float(positions(stop))
-
-
-def _read_arrays(spikes: Any, times: Any, interval: float) -> tuple[IntArray, FloatArray, int]:
-    indices = np.asarray(spikes)
-    spike_times = positions_of("times", times[:] if hasattr(times, "variable") else times, interval)
-    if indices.ndim != 1 or indices.shape != spike_times.shape:
-        raise ValueError(
-            f"spikes has shape {indices.shape} and times has shape {spike_times.shape}. Pass one "
-            "neuron index for each spike time."
-        )
-    if indices.dtype.kind not in "iuf" or (indices < 0).any() or (indices % 1 != 0).any():
-        raise ValueError("spikes must hold neuron indices: whole numbers from 0.")
-    if (spike_times < 0).any():
-        raise ValueError("times must not be negative. Count them from the recording's start.")
-    indices = indices.astype(np.int64)
-    return indices, spike_times, int(indices.max(initial=-1)) + 1
-
-
-def _read_monitor(monitor: SpikeMonitor, interval: float) -> tuple[IntArray, FloatArray, int]:
-    if not monitor.record:
-        raise ValueError("This SpikeMonitor only counts spikes. Make it with record=True.")
-    times = np.array(monitor.t_[:])
-    if SPIKE_OFFSET in monitor.source.variables:
-        if SPIKE_OFFSET not in monitor.record_variables or monitor.when != "end":
-            raise ValueError(
-                f"These neurons time their spikes inside the step, in {SPIKE_OFFSET}. Record it, "
-                f'with SpikeMonitor(group, "{SPIKE_OFFSET}", when="end").'
-            )
-        times += monitor.variables[SPIKE_OFFSET].get_value()
-    indices = np.asarray(monitor.i[:], dtype=np.int64)
-    return indices, grid_position(times, interval), len(monitor.source)
-
-
-def _end_of_run(monitor: SpikeMonitor) -> float:
-    """The time at which `monitor` stopped recording, which it does not keep itself."""
-    networks = living_networks()
-    for network in networks:
-        if has_run(network, monitor):
-            return float(network.t_)
-
-    # Only the clock is left, and other networks may have moved it since. That shows in a spike
-    # after its time, or in a long silence up to the very time that another network has reached.
-    clock = monitor.clock
-    end, times = clock.variables["t"].item(), np.append(0.0, monitor.t_[:])
-    silence = end - times[-1]
-    shared = any(has_moved(n, clock) and math.isclose(n.t_, end) for n in networks)
-    if len(times) > 1 and (silence <= 0 or (shared and silence > 2 * np.diff(times).max())):
-        raise ValueError(
-            f"The length of this recording is unknown: the network of {monitor.name} is gone, and "
-            "another one has used its clock. Pass duration=, or keep the Network in a variable."
-        )
-    return float(end)

@@ -164,9 +164,6 @@ def test_spike_times_are_never_read_as_amplitudes(models, lengths):
     for trials in trains, [trains, trains], [trains], [group, group], group:
         with pytest.raises(TypeError, match="filter_spikes"):
             models["classifier"].predict(trials)  # which was fitted on sampled signals
-    for trials in [group, group], group:
-        with pytest.raises(TypeError, match="filter_spikes"):
-            clone(CLASSIFIER).fit(trials, [0, 1])
     for name in sorted(READERS.keys() - {"classifier"}):
         with pytest.raises(TypeError, match="filter_spikes"):
             READERS[name](trains[0])
