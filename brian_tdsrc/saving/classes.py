@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from types import UnionType
@@ -124,6 +124,10 @@ def _as_type(name: str, value: Any, hint: Any) -> Any:
         return shaped(name, value, *np.shape(value), dtype=_DTYPES[hint])
     if cls is list:
         return [_as_type(name, item, parts[0]) for item in typed(name, value, list)]
+    if cls is tuple and parts[-1:] == (...,):
+        return tuple(_as_type(name, item, parts[0]) for item in typed(name, value, tuple))
+    if cls is Mapping:
+        return {k: _as_type(name, item, parts[1]) for k, item in typed(name, value, dict).items()}
     if cls is Any or not isinstance(cls, type):
         return value
     if issubclass(cls, sparse.sparray):  # users may put dense weights in place of ours

@@ -29,13 +29,13 @@ from ..readout.online import RecursiveReadout
 from ..readout.predictor import Predictor
 from ..readout.stack import check_powers, lag_delays
 from ..readout.weights import ReadoutWeights
-from ..reservoirs.circuit import MAX_FILTER_STAGES, MAX_STEPS_A_SAMPLE
 from ..reservoirs.esn import ESN
 from ..reservoirs.spiking import SpikingReservoir
 from ..series import Layout, Series
+from .circuits import CIRCUIT_PARTS, check_timing
 from .classes import estimator, record, with_subclasses
 from .codec import Kind, attributes, typed
-from .neurons import NEURON
+from .neurons import NEURON, TIMED_ARRAY
 
 # The `quantities` package evaluates the text of a unit, so that may hold only products of powers.
 _FACTOR = r"\(*([^\W\d_]\w*|%|[\d.]+(e[-+]?\d+)?)\)*((\*\*|\^)-?\d\d?(\.\d+)?\)*)?"
@@ -147,11 +147,7 @@ def _check_spiking(reservoir: SpikingReservoir) -> None:
     delays = shaped("delay_steps_", reservoir.delay_steps_, None, dtype=np.int64)
     if ((delays < 0) | (delays >= MAX_VALUES)).any():
         raise ValueError("a synaptic delay is negative, or far too long.")
-    circuit = reservoir.circuit_
-    number("dt", circuit.dt, 0, above=True)
-    number("filter_tau", circuit.filter_tau, 0, above=True)
-    whole_number("steps_per_sample", circuit.steps_per_sample, high=MAX_STEPS_A_SAMPLE)
-    whole_number("filter_stages", circuit.filter_stages, high=MAX_FILTER_STAGES)
+    check_timing(reservoir._circuit())
 
 
 def _check_esn(reservoir: ESN) -> None:
@@ -251,6 +247,8 @@ MODELS: list[Kind] = [
     with_subclasses(NEURON),
 ]
 PARTS: list[Kind] = [
+    *CIRCUIT_PARTS,
+    TIMED_ARRAY,
     record(Pipeline, _check_pipeline),
     record(Preprocessing, _check_preprocessing),
     record(Scaler, _check_scaler),

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from brian2 import Equations, ms
+from brian2 import Equations, TimedArray, ms, pA
 from saved_files import edited
 
-from brian_tdsrc import ModelFileError, NeuronModel, load, save
-from brian_tdsrc.saving import neurons
+from brian_tdsrc import ModelFileError, NeuronModel, SpikingReservoir, load, save
+from brian_tdsrc.saving.text import MAX_TEXT
 
 LIF = NeuronModel.lif()
 HANDWRITTEN = NeuronModel(
@@ -71,6 +72,17 @@ def test_ordinary_models_keep_their_meaning(tmp_path, neuron):
         assert getattr(loaded, name) == getattr(neuron, name)
 
 
+def test_a_timed_array_is_saved_and_can_be_called(tmp_path):
+    pulses = TimedArray([[0, 900], [900, 0]] * pA, dt=100 * ms)
+    equations = LIF.equations.replace("+ I_in +", "+ pulses(t, i) +")
+    neuron = replace(LIF, equations=equations, parameters={**LIF.parameters, "pulses": pulses})
+    reservoir = SpikingReservoir(2, neuron=neuron, random_state=0).fit(np.zeros(3))
+    save(reservoir, tmp_path / "reservoir")
+    rates = load(tmp_path / "reservoir").transform(np.zeros(3))
+    assert (rates == reservoir.transform(np.zeros(3))).all()
+    assert (rates > 50).tolist() == [[False, True], [True, False], [True, False]]
+
+
 def changes():
     for text in NOT_ARITHMETIC:
         yield {"equations": f"{LIF.equations}\nx = {text} : 1"}
@@ -86,7 +98,7 @@ def changes():
     yield {"reset": "v = s = 1"}
     yield {"threshold": "v > v_t\nimport math"}
     yield {"threshold": "v > v_t; v = 1"}
-    yield {"threshold": "v" + " " * neurons.MAX_TEXT}
+    yield {"threshold": "v" + " " * MAX_TEXT}
     yield {"parameters": {"C": "text"}}
     yield {"input_variable": None}
 
@@ -94,7 +106,7 @@ def changes():
 def test_other_text_is_refused_before_brian_sees_it(tmp_path, monkeypatch):
     save(LIF, tmp_path / "cell")
     reached = []
-    monkeypatch.setattr(neurons, "NeuronModel", lambda **text: reached.append(text))
+    monkeypatch.setattr(NeuronModel, "__post_init__", lambda neuron: reached.append(neuron))
     for change in changes():
         with edited(tmp_path / "cell", tmp_path / "changed") as (document, _):
             document["model"].update(change)

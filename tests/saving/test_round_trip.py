@@ -9,7 +9,7 @@ from types import MappingProxyType
 import numpy as np
 import pandas as pd
 import pytest
-from brian2 import TimedArray, ms, mV, nS, pA
+from brian2 import ms, mV, nS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -298,10 +298,10 @@ def test_only_half_of_the_scatter_matrix_is_stored(tmp_path):
 def test_what_is_not_data_is_refused_before_anything_is_written(tmp_path):
     colour = enum.Enum("Colour", "RED GREEN BLUE")
     lif = NeuronModel.lif()
-    driven = {**lif.parameters, "drive": TimedArray([1, 2] * pA, dt=ms)}
+    driven = {**lif.parameters, "drive": np.sinc}
     for model, name in [
         (baselines.Autoregression(KNeighborsRegressor()), "KNeighborsRegressor"),
-        (dataclasses.replace(lif, parameters=driven), "TimedArray"),
+        (dataclasses.replace(lif, parameters=driven), "drive"),
         (Classifier(ESN(5), **PLAIN).fit(TRIALS, list(colour) * 4), "Colour"),
     ]:
         with pytest.raises(ModelFileError, match=f"cannot be saved.*{name}"):
