@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from brian2 import BrianObject, Clock, Group, Network, SpikeGeneratorGroup, Synapses
+from brian2 import BrianObject, Clock, Group, Network, SpikeGeneratorGroup, Synapses, get_device
 from brian2.codegen.translation import analyse_identifiers, make_statements
 from brian2.core.functions import DEFAULT_CONSTANTS
 from brian2.core.names import find_name
@@ -70,11 +70,20 @@ def share_array(group: Group, owner: Group, variable: str, index: str) -> None:
     group.variables.indices[variable] = index
 
 
+def mirror_variable(group: Group, name: str, source: Group, variable: str) -> None:
+    """Let `name` stand for any `variable` of `source`, which is as large, as a monitor does."""
+    index = source.variables.indices[variable]
+    group.variables.add_reference(name, source, variable, index=index)
+    if index not in ("_idx", "0"):
+        group.variables.add_reference(index, source)
+    group.namespace = source.namespace
+
+
 def summing_code(
-    terms: Group, expression: str, total: str, index: str, n_totals: int
+    terms: Group, expression: str, total: str, index: str, places: range
 ) -> dict[str, Any]:
     """The arguments of a `CodeRunner` that sums `expression` over `terms` into ``total[index]``."""
-    terms.variables.add_constant("_n_totals", n_totals)
+    terms.variables.add_constant("_n_totals", len(places))
     terms.variables.add_auxiliary_variable("_synaptic_var", dtype=np.float64)
     return {
         "code": f"_synaptic_var = {expression}",
@@ -85,8 +94,8 @@ def summing_code(
             "_index_var": terms.variables[index],
             "_target_size_name": "_n_totals",
             "N": len(terms),
-            "_target_start": 0,
-            "_target_stop": n_totals,
+            "_target_start": places.start,
+            "_target_stop": places.stop,
         },
     }
 
@@ -129,6 +138,27 @@ def replace_variables(owners: Iterable[Any], old: Variable, new: Variable) -> No
     """Let every name that stands for `old` in these objects stand for `new`."""
     for variables in (owner.variables for owner in owners if "variables" in vars(owner)):
         variables._variables.update({name: new for name in variables if variables[name] is old})
+
+
+def rename(part: BrianObject, name: str) -> None:
+    """Give a runner another name, before its code is made."""
+    part._name = name
+
+
+def queue_synapses(pathway: Any, ticks: np.ndarray, synapses: np.ndarray) -> None:
+    """Fill the queue of a new `pathway`, so that `synapses` run after that many `ticks`."""
+    device = get_device()
+    if isinstance(device, CPPStandaloneDevice):  # its queue moves on before the first delivery
+        rows = np.column_stack([ticks + 1, synapses]).astype(np.int32)
+        pairs = f"brian::{device.static_array(f'{pathway.name}_in_flight', rows.ravel())}"
+        code = f"""for (int k = 0; k < {rows.size}; k += 2) {{
+            brian::{pathway.name}.queue[0]->ensure_delay({pairs}[k]);
+            brian::{pathway.name}.queue[0]->queue[{pairs}[k]].push_back({pairs}[k + 1]);
+        }}"""
+        device.insert_code("main", code)
+    else:
+        slots = [synapses[ticks == tick].tolist() for tick in range(ticks.max() + 1)]
+        pathway.queue._restore_from_full_state((0, slots))
 
 
 def mark_as_run(objects: Iterable[BrianObject]) -> None:

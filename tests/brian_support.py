@@ -3,24 +3,34 @@
 import math
 
 import numpy as np
-from scipy import sparse
 
 from brian_tdsrc.readout.weights import ReadoutWeights
+from brian_tdsrc.spiking.circuit import Circuit, Drive, Output, Pathway, Projection, Span
 from brian_tdsrc.spiking.neuron import NeuronModel
-from brian_tdsrc.spiking.single import Circuit
 
 
 def small_circuit(neuron=None, *, n=12, width=1, steps=20, max_delay=0, seed=0):
     rng = np.random.default_rng(seed)
     weights = rng.uniform(0.5, 2, (n, n)) * (rng.random((n, n)) < 0.3) * (1 - np.eye(n))
     weights[-n // 4 :] *= -1
-    weights = sparse.csr_array(weights)
+    (pre, post), cells = weights.nonzero(), Span(0, 0, n)
+    delays = rng.integers(0, max_delay + 1, len(pre)) * 0.0005
+    synapses = Projection(
+        name="synapses",
+        source=cells,
+        target=cells,
+        pre=pre,
+        post=post,
+        equations="synaptic_weight : siemens (constant)",
+        values={"synaptic_weight": weights[pre, post] * 1e-9},
+        pathways={"pre": Pathway(code="s_post += synaptic_weight", delay=delays)},
+    )
+    currents = rng.uniform(-300, 300, (width, n)) * 1e-12, rng.uniform(500, 1200, n) * 1e-12
     return Circuit(
-        neuron=neuron or NeuronModel(),
-        weights=weights,
-        delay_steps=rng.integers(0, max_delay + 1, weights.nnz),
-        input_weights=rng.uniform(-300, 300, (width, n)),
-        bias=rng.uniform(500, 1200, n),
+        populations=((neuron or NeuronModel()).population(n),),
+        projections=(synapses,),
+        drive=Drive(cells, "I_in", *currents),
+        outputs=(Output(cells),),
         dt=0.0005,
         steps_per_sample=steps,
         filter_tau=0.008,
@@ -54,9 +64,11 @@ def summed_kernels(indices, spike_times, times, n_neurons, tau, stages):
 
 def izhikevich_spikes(circuit, inputs):
     """The paper's cell, integrated by hand in mV, pA, nS and ms. Returns indices and steps."""
-    n, dt, weights = circuit.n_neurons, circuit.dt * 1e3, circuit.weights.toarray()
+    n, dt, (synapses,) = circuit.n_features, circuit.dt * 1e3, circuit.projections
+    weights = np.zeros((n, n))
+    weights[synapses.pre, synapses.post] = synapses.values["synaptic_weight"] * 1e9
     v, u, s, spikes = np.full(n, -60.0), np.zeros(n), np.zeros(n), []
-    currents = circuit.bias + inputs @ circuit.input_weights
+    currents = (circuit.drive.bias + inputs @ circuit.drive.weights) * 1e12
     for step, current in enumerate(np.repeat(currents, circuit.steps_per_sample, axis=0)):
         v, u, s = (
             v + dt * (0.7 * (v + 60) * (v + 40) - u + current - s * v) / 100,

@@ -50,7 +50,8 @@ class ArrayGroup(Group):
 
     def add_index(self, name: str, values: Any) -> None:
         """Add a fixed array of places in another array."""
-        self.add_array(name, np.int32(values), dtype=np.int32, constant=True, read_only=True)
+        unique = np.bincount(places := np.int32(values)).max() == 1  # NumPy writes those at once
+        self.add_array(name, places, dtype=np.int32, constant=True, read_only=True, unique=unique)
 
     def link(self, name: str, group: Group, variable: str, places: Any = None) -> None:
         """Let `name` stand for `group.variable[places]`, by default element by element."""

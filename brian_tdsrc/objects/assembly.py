@@ -17,9 +17,10 @@ from brian2 import (
     second,
 )
 
-from ..brian_internals import replace_variables, runners_of, word_substitute
+from ..brian_internals import rename, replace_variables, runners_of, word_substitute
 from ..spiking.circuit import Binomial, Circuit, Model, Population, Projection, Span, TimedValues
 from .array_group import ArrayGroup
+from .in_flight import queue_in_flight
 from .standalone import ContainedSynapses
 
 
@@ -79,6 +80,7 @@ class Assembly:
                 for name, pathway in model.pathways.items():
                     if pathway.delay.any():
                         getattr(group, name).delay_ = pathway.delay.squeeze()
+                    queue_in_flight(self.circuit, model, pathway, getattr(group, name))
             for name, values in model.values.items():
                 group.state(name, use_units=False)[:] = np.squeeze(values)
         return self
@@ -154,6 +156,9 @@ class Assembly:
             code = word_substitute(code, {"dt": f"({group.clock.dt_!r} * second)"})
             group.run_on_event(event, code, when="resets")
         runners = runners_of(group)
+        if group.name != (usual := f"{self.name}_group{k}"):  # names break ties in the schedule
+            for runner in runners.values():
+                rename(runner, usual + runner.name.removeprefix(group.name))
         for n, (code, every, cells) in enumerate(model.operations):
             label = f"operation{k}_{n}"
             owner = group if cells is None else self.cells(Span(k, *cells), f"{label}_cells")
@@ -168,9 +173,8 @@ class Assembly:
     def _shift_time(self) -> None:
         """Let the equations see the time go on from `first_step`, whatever the clocks show."""
         for every, clock in self.clocks.items():
-            keeper = ArrayGroup(
-                1, clock=self.clocks[1], when="before_start", order=-9, name=f"{clock.name}_time"
-            )
+            name = f"{self.name}_time{every}"
+            keeper = _TimeKeeper(1, clock=self.clocks[1], when="before_start", order=-9, name=name)
             for name in ("timestep", "dt"):
                 keeper.variables.add_reference(f"_own_{name}", clock, name)
             keeper.add_array("_time", scalar=True, dimensions=second.dim)
@@ -187,6 +191,11 @@ class Assembly:
         """Everything that holds variables for equations. A generator's spikes count from rest."""
         parts = [*self.groups, *self.runners.values(), *(part for part, _ in self.spans.values())]
         return (part for part in parts if not isinstance(part, SpikeGeneratorGroup))
+
+
+class _TimeKeeper(ArrayGroup):
+    def after_run(self) -> None:
+        self.contained_objects[0].run()  # for the last sample, which is read after the run
 
 
 def _for_brian(constant: Any, name: str) -> Any:

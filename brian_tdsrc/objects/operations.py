@@ -45,7 +45,7 @@ class WeightedSum:
     """Sets ``target = offset + sum over p of source ** powers[p] @ weights[p]`` each sample.
 
     This is a summed variable without `Synapses`, which would tie it to the target's clock and
-    to the ``groups`` slot. The weights start at zero.
+    to the ``groups`` slot. The weights start at zero. `cells` limits it to a part of the target.
     """
 
     def __init__(
@@ -55,17 +55,19 @@ class WeightedSum:
         source: tuple[ArrayGroup, str],
         target: tuple[Group, str],
         powers: Sequence[int] | IntArray = (1,),
+        cells: range | None = None,
     ) -> None:
-        n_sources, n_targets = len(source[0]), len(target[0])
+        cells = range(len(target[0])) if cells is None else cells
+        n_sources, n_targets = len(source[0]), len(cells)
         self._terms = terms = owner.child(label, n_sources * n_targets)
         self._weights = [f"_weight{power}" for power in powers]
         for name in [*self._weights, "_offset_term"]:
             terms.add_array(name, constant=True)
         terms.link("_value", *source, np.repeat(np.arange(n_sources), n_targets))
-        terms.link("_total", *target, np.tile(np.arange(n_targets), n_sources))
+        terms.link("_total", *target, np.tile(cells, n_sources))
         products = [f"_weight{power}" + " * _value" * power for power in powers]
         term = " + ".join(["_offset_term", *products])
-        terms.each_sample(**summing_code(terms, term, "_total", "_total_index", n_targets))
+        terms.each_sample(**summing_code(terms, term, "_total", "_total_index", cells))
 
     def settings(self, weights: Sequence[FloatArray], offset: Any = ()) -> dict[VariableView, Any]:
         """What to assign, for one ``[source, target]`` matrix of `weights` for each power."""

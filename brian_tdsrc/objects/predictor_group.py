@@ -5,7 +5,7 @@ from brian2 import Clock, linked_var
 
 from ..arrays import FloatArray, IntArray
 from ..readout.predictor import Predictor
-from ..spiking.single import Circuit
+from ..spiking.circuit import Circuit
 from .array_group import ArrayGroup
 from .operations import WeightedSum, assign, delay_line
 from .readout_group import ReadoutGroup

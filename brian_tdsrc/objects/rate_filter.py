@@ -4,17 +4,7 @@ import sys
 from typing import Any
 
 import numpy as np
-from brian2 import (
-    BrianObject,
-    Clock,
-    CodeRunner,
-    Hz,
-    Quantity,
-    SpikeSource,
-    StateMonitor,
-    Subgroup,
-    second,
-)
+from brian2 import BrianObject, Clock, CodeRunner, Hz, Quantity, SpikeSource, Subgroup, second
 
 from ..brian_internals import SPIKES, declare_one_to_one, find_name, living_networks, on_spikes_of
 from ..checks import whole_number
@@ -22,13 +12,14 @@ from ..spiking.neuron import SPIKE_OFFSET
 from ..spiking.rates import MAX_STAGES
 from ..units import seconds, whole_steps
 from .array_group import ArrayGroup
-from .standalone import ContainedSynapses, keep_in_step
+from .sampler import Sampler
+from .standalone import ContainedSynapses
 
 # Spikes are taken in last in each step: after any threshold, reset and reader of the rate.
 _LAST = {"when": "after_end", "order": sys.maxsize}
 
 
-class RateFilter(ArrayGroup):
+class RateFilter(Sampler):
     """Filters the spikes of a group into rates, and samples them. The group is left as it is.
 
     The filter is exact, and does its work only when a neuron fires or a rate is read. It gives
@@ -97,6 +88,7 @@ class RateFilter(ArrayGroup):
         clock = source.clock if clock is None else clock
         super().__init__(len(source), clock=clock, when=when, order=order, name=name)
         self._source, self._tau, self._stages = source, tau, stages
+        self._step_clock = getattr(self, "_step_clock", source.clock)
         self.add_dependency(source)
 
         # Each neuron keeps the levels of its stages as they were at its last spike.
@@ -108,8 +100,6 @@ class RateFilter(ArrayGroup):
         self.variables.add_references(levels, stored)
         self.add_part(self._spike_handler(levels, time_constant))
 
-        self.variables.add_reference("_source_t", source.clock, "t")
-        self.variables.add_reference("_source_dt", source.clock, "dt")
         self.variables.add_constant("_tau", time_constant, second.dim)
         self.variables.add_subexpression(
             "_age", "(_source_t - filter_time) / _tau", dtype=np.float64
@@ -118,50 +108,11 @@ class RateFilter(ArrayGroup):
             "rate", f"exp(-_age) * {_aged(stages - 1, '_age')} / _tau", Hz.dim, np.float64
         )
         self.add_array("sample", dimensions=Hz.dim)
-        self.add_array("_sample_time", dimensions=second.dim)
-        self.add_array("_was_due")
-        self._sampler = self.each_sample("""
-            sample = rate
-            _sample_time = _source_t
-            _was_due = int(abs(t - _source_t) < _source_dt / 2)
-        """)
-        self._monitor = None
-        if record:
-            self._monitor = StateMonitor(
-                self,
-                "sample",
-                record=True,
-                when=when,
-                order=order,
-                name=next(self._step_names),
-                codeobj_class=self._sampler.codeobj_class,
-            )
-            self.add_part(self._monitor)
-
-    @property
-    def rates(self) -> Quantity:
-        """The samples, ``(n_samples, n_neurons)``. Row ``i`` ends the filter's sample ``i``."""
-        samples = self._recorded("sample")[1:]
-        if self._ended_on_a_sample():
-            samples = np.vstack([samples, self.variables["sample"].get_value()])
-        return samples * Hz
-
-    @property
-    def t(self) -> Quantity:
-        """The time of each row of `rates`."""
-        times = self._recorded("t")
-        if self._ended_on_a_sample():
-            times = np.append(times, self.variables["_sample_time"].get_value()[0])
-        return times[1:] * second
+        self._sample_with([], "sample = rate", record)
 
     def before_run(self, run_namespace: dict[str, Any]) -> None:
-        whole_steps("The sampling interval", self.clock.dt, self._source.clock.dt)
-        keep_in_step(self, self.clock, self._source.clock)
+        super().before_run(run_namespace)
         self._check_schedule()
-
-    def after_run(self) -> None:
-        # A run stops just short of its end, where the last sample is due.
-        self._sampler.run()
 
     def __repr__(self) -> str:
         return (
@@ -211,17 +162,13 @@ class RateFilter(ArrayGroup):
                     f"{group.name} runs later, in {min(late)!r}. Put 'end' last in the schedule."
                 )
 
-    def _recorded(self, variable: str) -> np.ndarray:
-        if self._monitor is None:
-            raise ValueError(f"{self.name} keeps no samples. Make it with record=True.")
-        return self._monitor.variables[variable].get_value()
 
-    def _ended_on_a_sample(self) -> bool:
-        times = self._recorded("t")
-        if not len(times):
-            return False
-        was_due, time = (self.variables[n].get_value()[0] for n in ("_was_due", "_sample_time"))
-        return bool(was_due and not np.isclose(time, times[-1], rtol=1e-13, atol=0))
+class CircuitFilter(RateFilter):
+    """A filter that samples on the steps of a circuit, also between those of a slower `source`."""
+
+    def __init__(self, source: SpikeSource, step_clock: Clock, **options: Any) -> None:
+        self._step_clock = step_clock
+        super().__init__(source, **options)
 
 
 def _aged(stage: int, age: str) -> str:

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from brian2 import Clock, Quantity, linked_var, prefs
+from brian2 import Clock, Quantity, linked_var, prefs, second
 from sklearn.utils.validation import check_is_fitted
 
-from ..brian_internals import VariableView
+from ..brian_internals import VariableView, find_name
 from ..checks import whole_number
 from ..readout.delay_readout import DelayReadout
 from ..readout.stack import check_powers, lag_delays
@@ -15,22 +15,23 @@ from ..readout.weights import ReadoutWeights
 from ..units import seconds
 from .array_group import ArrayGroup
 from .operations import WeightedSum, assign, delay_line
-from .rate_filter import RateFilter
+from .sampler import JoinedSampler, Sampler, samplers_in, sources_in
 from .signals import LoopSwitch, Signal
 from .standalone import refuse_once_built
 
 
 class ReadoutGroup(ArrayGroup):
-    """Evaluates a `DelayReadout` on the samples of a `RateFilter`, on any device.
+    """Evaluates a `DelayReadout` on filtered spikes or on state variables, on any device.
 
     It can be built before the readout is fitted, and given its weights later. At ``k * dt`` it
-    reads row ``k - 1`` of the rates, and holds the result until the next sample.
+    reads row ``k - 1`` of the features, and holds the result until the next sample.
 
     Parameters
     ----------
     readout : DelayReadout
         Fitted, or only holding its delays and powers. Without weights it predicts zero.
-    rate_filter : RateFilter
+    rate_filter : RateFilter, (group, "variable"), linked_var, or a list of them
+        What the readout reads, end to end. A variable is read in base units as each sample ends.
     teacher : array of shape (n_samples,) or (n_samples, n_outputs), TimedArray or linked_var
         What `y` is until `closed_from`. Row ``k`` of an array is held through this group's sample
         ``k``, whenever it joined the network. A `TimedArray` follows the network's time.
@@ -44,8 +45,11 @@ class ReadoutGroup(ArrayGroup):
         just ended. ``"y"`` is this group's own output.
     n_outputs : int, optional
         Only needed if neither weights nor a teacher tell it. By default 1.
+    record : bool
+        Whether to keep every sample, for `features`. A single filter keeps its own instead.
     dt, clock, when, order, name
-        As for any Brian object. The group samples with its filter, and by default just after it.
+        As for any Brian object. The group samples with its filters, and by default just after
+        them. With no filter, `dt` is the sampling interval, by default one step of the variables.
 
     Attributes
     ----------
@@ -57,6 +61,7 @@ class ReadoutGroup(ArrayGroup):
     Examples
     --------
     >>> from brian2 import Hz, Network, PoissonGroup, ms
+    >>> from brian_tdsrc import RateFilter
     >>> cells = PoissonGroup(20, 100 * Hz)
     >>> rates = RateFilter(cells, tau=10 * ms, dt=5 * ms)
     >>> readout, signal = DelayReadout(n_lags=2), np.sin(np.arange(40))
@@ -72,20 +77,29 @@ class ReadoutGroup(ArrayGroup):
     def __init__(
         self,
         readout: DelayReadout | ReadoutWeights,
-        rate_filter: RateFilter,
+        rate_filter: Any,
         *,
         teacher: Any = None,
         closed_from: Quantity | None = None,
         limits: tuple[Any, Any] | None = None,
         inputs: Any = None,
         n_outputs: int | None = None,
+        record: bool = True,
         dt: Quantity | None = None,
         clock: Clock | None = None,
         when: str | None = None,
         order: int | None = None,
         name: str = "readoutgroup*",
     ) -> None:
-        when, order = _schedule_after(rate_filter, dt if clock is None else clock.dt, when, order)
+        sources, name = sources_in(rate_filter), find_name(name)
+        filters = samplers_in(sources)
+        when, order = _schedule_after(filters, dt if clock is None else clock.dt, when, order)
+        if filters:
+            clock = filters[0].clock
+        elif clock is None and dt is not None:
+            clock = Clock(seconds("dt", dt) * second, name=f"{name}_clock")
+        elif clock is None:
+            clock = sources[0].group.clock
         teacher = None if teacher is None else Signal("teacher", teacher)
         if isinstance(readout, DelayReadout) and not hasattr(readout, "weights_"):
             weights, size = None, teacher.n_channels if teacher else 1
@@ -95,7 +109,11 @@ class ReadoutGroup(ArrayGroup):
             weights = _weights_of(readout)
             delays, powers, size = weights.delays, weights.powers, len(weights.intercept)
         size = size if n_outputs is None else whole_number("n_outputs", n_outputs)
-        super().__init__(size, clock=rate_filter.clock, when=when, order=order, name=name)
+        schedule: dict[str, Any] = {"clock": clock, "when": when, "order": order}
+        super().__init__(size, **schedule, name=name)
+        if not isinstance(rate_filter, Sampler):  # by its name, it runs before this group's code
+            rate_filter = JoinedSampler(sources, record=record, **schedule, name=f"{name}_features")
+            self.add_part(rate_filter)
         self.add_dependency(rate_filter)
         self._filter, self._delays, self._powers = rate_filter, delays, powers
         for variable in ["y", "prediction", "_from_rates", "_from_inputs"]:
@@ -108,6 +126,14 @@ class ReadoutGroup(ArrayGroup):
         assign(self._switch.settings(closed_from))
         if weights is not None:
             assign(self._weight_settings(weights))
+
+    @property
+    def features(self) -> np.ndarray:
+        """What was read, ``(n_samples, n_features)`` in base units: the rows to train on.
+
+        Row ``i`` is taken as sample ``i`` ends.
+        """
+        return self._filter.features
 
     def set_readout(self, readout: DelayReadout, closed_from: Quantity | None = None) -> None:
         """Use the weights of a fitted `readout` from now on, and perhaps a new `closed_from`.
@@ -165,7 +191,7 @@ class ReadoutGroup(ArrayGroup):
         for what, fitted, built in [
             ("the delays", weights.delays.tolist(), self._delays.tolist()),
             ("the powers", weights.powers.tolist(), self._powers.tolist()),
-            ("the number of neurons", weights.coefficients.shape[2], len(self._filter)),
+            ("the number of features", weights.coefficients.shape[2], len(self._filter)),
             ("the number of outputs", len(weights.intercept), len(self)),
             ("the number of passthrough inputs", n_inputs, self._n_inputs),
         ]:
@@ -205,28 +231,29 @@ def _checked_limits(limits: Any, n_outputs: int) -> np.ndarray:
 
 
 def _schedule_after(
-    rate_filter: RateFilter, dt: Quantity | None, when: str | None, order: int | None
+    filters: list[Sampler], dt: Quantity | None, when: str | None, order: int | None
 ) -> tuple[str, int]:
-    """Return the slot and order of a group that reads each sample of `rate_filter`."""
-    if not isinstance(rate_filter, RateFilter):
-        raise TypeError(f"rate_filter must be a RateFilter, not {type(rate_filter).__name__}.")
-    if dt is not None and not math.isclose(seconds("dt", dt), rate_filter.clock.dt_):
+    """Return the slot and order of a group that reads each sample of `filters`."""
+    if not filters:
+        return when or "before_start", 1 if order is None else order
+    if dt is not None and not math.isclose(seconds("dt", dt), filters[0].clock.dt_):
         raise ValueError(
             f"dt is {dt}, but a ReadoutGroup samples with its filter, every "
-            f"{rate_filter.clock.dt}. Set dt on the RateFilter."
+            f"{filters[0].clock.dt}. Set dt on the RateFilter."
         )
-    when = rate_filter.when if when is None else when
-    order = rate_filter.order + 1 if order is None else order
     slots = [
         prefix + slot
         for slot in prefs.core.network.default_schedule
         for prefix in ("before_", "", "after_")
     ]
-    if {when, rate_filter.when} <= set(slots) and (
-        (slots.index(when), order) <= (slots.index(rate_filter.when), rate_filter.order)
+    last = max(filters, key=lambda f: (slots.index(f.when) if f.when in slots else -1, f.order))
+    when = last.when if when is None else when
+    order = last.order + 1 if order is None else order
+    if {when, last.when} <= set(slots) and (
+        (slots.index(when), order) <= (slots.index(last.when), last.order)
     ):
         raise ValueError(
             f"when={when!r}, order={order} would read the rates a sample late. Run after the "
-            f"filter, which has when={rate_filter.when!r}, order={rate_filter.order}."
+            f"filter, which has when={last.when!r}, order={last.order}."
         )
     return when, order

@@ -5,28 +5,32 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from brian2 import Clock, NeuronGroup, Quantity, defaultclock, nS, pA, second
-from sklearn.utils.validation import check_is_fitted
+from brian2 import Clock, NeuronGroup, Quantity, get_device, linked_var, second
 
-from ..brian_internals import find_name, word_substitute
-from ..spiking.single import Circuit
+from ..brian_internals import find_name
+from ..spiking.circuit import Circuit, Output, Span
 from ..units import seconds
 from .array_group import ArrayGroup
+from .assembly import Assembly
 from .operations import WeightedSum, assign, delay_line
-from .rate_filter import RateFilter
+from .rate_filter import CircuitFilter
+from .sampler import JoinedSampler, Sampler
 from .signals import Signal
-from .standalone import ContainedSynapses, refuse_once_built
+from .standalone import ContainedSynapses, keep_in_step, refuse_once_built
+
+FIRST_ORDER = 10  # of the circuit's own code in `before_start`, which follows all that we add
 
 
 class ReservoirGroup(NeuronGroup):
-    """A fitted `SpikingReservoir` as a `NeuronGroup`, with its synapses, input and rate filter.
+    """A fitted spiking reservoir as a `NeuronGroup`, with its synapses, input and rate filter.
 
     Monitor it, slice it and connect to it like any group. Its input variable is set at the start
-    of each sample, to the bias plus the weighted input.
+    of each sample, to the bias plus the weighted input. For an imported network, this group is the
+    first `NeuronGroup` of the output, or else of the network, and it contains all the others.
 
     Parameters
     ----------
-    reservoir : fitted SpikingReservoir
+    reservoir : fitted SpikingReservoir, or the result of `from_brian`
     inputs : array of shape (n_samples, n_channels), TimedArray or linked_var, optional
         As for `drive`. Without it the cells get their bias alone.
     input_delays : sequence of int
@@ -43,9 +47,13 @@ class ReservoirGroup(NeuronGroup):
     Attributes
     ----------
     rate_filter : RateFilter
-        Its `rates` equal ``reservoir.transform(inputs)``.
+        Its `rates` equal ``reservoir.transform(inputs)``. If an imported network's output is not
+        the spikes of one whole group, it joins all the outputs, and gives them as `features`.
     synapses : list of Synapses
         The recurrent ones, with `synaptic_weight`: two objects if inhibition has its own variable.
+        For an imported network, all of its own.
+    parts : dict
+        Each group and each `Synapses` object, by its name in the imported network.
 
     Examples
     --------
@@ -72,39 +80,45 @@ class ReservoirGroup(NeuronGroup):
         order: int = 2,
         name: str = "reservoirgroup*",
     ) -> None:
-        circuit = circuit_of(reservoir)
-        neuron, name = circuit.neuron, find_name(name)
-        if clock is None and (dt is not None or defaultclock.dt_ != circuit.dt):
-            step = circuit.dt if dt is None else seconds("dt", dt)
-            dt, clock = None, Clock(step * second, name=f"{name}_clock")
-        _check_time_step(defaultclock if clock is None else clock, circuit)
-        model = neuron.group_arguments()
-        # brian2cuda cannot compile a reset that uses the variable dt in two ways.
-        model["reset"] = word_substitute(neuron.reset, {"dt": f"({circuit.dt!r} * second)"})
-        super().__init__(circuit.n_neurons, **model, dt=dt, clock=clock, name=name)
+        circuit, name = circuit_of(reservoir), find_name(name)
+        if clock is None:
+            clock = get_device().defaultclock
+            if dt is not None or clock.dt_ != circuit.dt:
+                step = circuit.dt if dt is None else seconds("dt", dt)
+                clock = Clock(step * second, name=f"{name}_clock")
+        elif dt is not None:
+            raise ValueError("Give the time step as dt or as clock, not both.")
+        _check_time_step(clock, circuit)
+        self.assembly = assembly = Assembly(circuit, name, clock)
+        own = _own_population(circuit)
+        arguments = {"N": 1, "model": "", "clock": clock}
+        super().__init__(**(arguments if own is None else assembly.group_arguments(own)), name=name)
+        assembly.make({} if own is None else {own: self}).fill()
+        self.contained_objects.extend(part for part in assembly.objects if part is not self)
         self._circuit = circuit
-        self.set_states(neuron.starting_values(circuit.n_neurons))
-        self._synapses = self._connect()
-        self._rate_filter = RateFilter(
-            self,
-            tau=circuit.filter_tau * second,
-            stages=circuit.filter_stages,
-            dt=circuit.sample_duration * second,
-            record=record,
-            name=f"{self.name}_filter",
-        )
-        self._add_input(np.asarray(input_delays), when, order)
-        self.contained_objects.extend([*self._synapses, self._rate_filter, self._input])
+        self._input: ArrayGroup | None = None
+        self._rate_filter = self._add_outputs(record)
+        if circuit.drive is not None:
+            self._add_input(np.asarray(input_delays), when, order)
+        early = [runner for runner in assembly.runners.values() if runner.when == "before_start"]
+        later = max(0, max(FIRST_ORDER, order + 1) - min((r.order for r in early), default=0))
+        for runner in early:
+            runner.order += later
         if inputs is not None:
             self.drive(inputs)
 
     @property
-    def rate_filter(self) -> RateFilter:
+    def rate_filter(self) -> Sampler:
         return self._rate_filter
 
     @property
     def synapses(self) -> list[ContainedSynapses]:
-        return self._synapses
+        return self.assembly.groups[len(self._circuit.populations) :]
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        names = (model.name for model in self._circuit.groups)
+        return dict(zip(names, self.assembly.groups, strict=True))
 
     @property
     def input_window(self) -> ArrayGroup:
@@ -122,6 +136,13 @@ class ReservoirGroup(NeuronGroup):
             ``linked_var(readout_group, "y")`` closes the loop.
         """
         refuse_once_built(self, "drive", "Connect the input before the first run.")
+        if self._input is None:
+            if isinstance(inputs, np.ndarray) and not inputs.size:
+                return
+            raise TypeError(
+                "This reservoir takes no signal, so leave out inputs. If it takes spikes, call "
+                "set_spikes on its SpikeGeneratorGroup, which is among its parts."
+            )
         if self._reader.abstract_code:
             raise ValueError(f"{self.name} already has its input. Make a new ReservoirGroup.")
         signal = Signal("inputs", inputs)
@@ -133,70 +154,79 @@ class ReservoirGroup(NeuronGroup):
         self._reader.abstract_code = f"value = {signal.expression(self._input)}"
 
     def before_run(self, run_namespace: dict[str, Any] | None = None) -> None:
-        _check_time_step(self.clock, self._circuit)
+        clocks = self.assembly.clocks
+        _check_time_step(clocks[1], self._circuit)
+        for clock in clocks.values():
+            keep_in_step(self, clock, clocks[1])
         super().before_run({})
 
-    def _connect(self) -> list[ContainedSynapses]:
-        circuit, neuron = self._circuit, self._circuit.neuron
-        wiring = circuit.weights.tocoo()
-        apart = (wiring.data < 0) & (neuron.inhibitory_variable is not None)
-        made = []
-        for variable, chosen, sign in [
-            (neuron.synapse_variable, ~apart, 1),
-            (neuron.inhibitory_variable, apart, -1),
-        ]:
-            if not chosen.any():
-                continue
-            synapses = ContainedSynapses(
-                self,
-                self,
-                "synaptic_weight : siemens (constant)",
-                on_pre=f"{variable}_post += synaptic_weight",
-                namespace={},
-                clock=self.clock,
-                name=f"{self.name}_synapses_{variable}",
-            )
-            synapses.connect(i=wiring.row[chosen], j=wiring.col[chosen])
-            synapses.synaptic_weight = sign * wiring.data[chosen] * nS
-            if circuit.delay_steps.any():
-                synapses.delay = circuit.delay_steps[chosen] * circuit.dt * second
-            made.append(synapses)
-        return made
+    def _add_outputs(self, record: bool) -> Sampler:
+        circuit, groups, steps = self._circuit, self.assembly.groups, self.assembly.clocks[1]
+        name = f"{self.name}_filter"
+        clock = Clock(circuit.sample_duration * second, name=f"{name}_clock")
+        kernel = {"tau": circuit.filter_tau * second, "stages": circuit.filter_stages}
+
+        def filter_of(k: int, **options: Any) -> Sampler:
+            return CircuitFilter(groups[k], steps, clock=clock, **kernel, **options)
+
+        first = circuit.outputs[0].cells.population
+        if tuple(circuit.outputs) == (Output(Span(first, 0, len(groups[first]))),):
+            filters, sampler = {}, filter_of(first, record=record, name=name)
+        else:
+            fired = {cells.population for cells, variable in circuit.outputs if variable is None}
+            filters = {k: filter_of(k, record=False, order=-1, name=f"{name}{k}") for k in fired}
+            sources = [
+                linked_var(groups[k] if v else filters[k], v or "sample", np.arange(start, stop))
+                for (k, start, stop), v in circuit.outputs
+            ]
+            slot = {"clock": clock, "when": "before_start", "order": 0}
+            sampler = JoinedSampler(sources, record=record, step_clock=steps, name=name, **slot)
+        sampler.child("steps", 1, steps)  # a clock moves only if some object has it
+        self.contained_objects.extend([*filters.values(), sampler])
+        return sampler
 
     def _add_input(self, delays: np.ndarray, when: str, order: int) -> None:
-        circuit = self._circuit
-        width = len(circuit.input_weights)
+        assert self._circuit.drive is not None
+        (population, start, stop), variable, weights, bias = self._circuit.drive
+        width = len(weights)
         if delays.ndim != 1 or not delays.size or width % delays.size or (delays < 0).any():
             raise ValueError(
                 f"input_delays must list delays from 0 up that make a window of {width} values, "
                 f"which the reservoir was fitted on, not {delays.tolist()}."
             )
-        self._input = ArrayGroup(
+        self._input = source = ArrayGroup(
             width // len(delays),
             clock=self._rate_filter.clock,
             when=when,
             order=order,
             name=f"{self.name}_input",
         )
-        self._input.add_array("value")
-        self._reader = self._input.each_sample("", generate_empty_code=False)
-        self._window = delay_line(self._input, "window", self._input, "value", delays)
-        currents = WeightedSum(
-            self._input, "terms", (self._window, "value"), (self, circuit.neuron.input_variable)
-        )
-        assign(currents.settings([circuit.input_weights * float(pA)], circuit.bias * float(pA)))
+        self.contained_objects.append(source)
+        source.add_array("value")
+        self._reader = source.each_sample("", generate_empty_code=False)
+        self._window = delay_line(source, "window", source, "value", delays)
+        ends = (self._window, "value"), (self.assembly.groups[population], variable)
+        total = WeightedSum(source, "terms", *ends, cells=range(start, stop))
+        assign(total.settings([weights], bias))
 
 
 def circuit_of(reservoir: Any) -> Circuit:
     """Return the circuit of a fitted spiking reservoir, or say why there is none."""
     if isinstance(reservoir, Circuit):
         return reservoir
-    if not hasattr(type(reservoir), "circuit_"):
+    if not hasattr(type(reservoir), "_circuit"):
         raise TypeError(
-            f"Only a SpikingReservoir can run in Brian, and this is {type(reservoir).__name__}."
+            "Only a SpikingReservoir or an imported network can run in Brian, and this is "
+            f"{type(reservoir).__name__}."
         )
-    check_is_fitted(reservoir)
-    return reservoir.circuit_
+    return reservoir._circuit()
+
+
+def _own_population(circuit: Circuit) -> int | None:
+    """The first population that is a `NeuronGroup`, looking among the outputs first."""
+    outputs = [output.cells.population for output in circuit.outputs]
+    numbers = [*outputs, *range(len(circuit.populations))]
+    return next((k for k in numbers if circuit.populations[k].spikes is None), None)
 
 
 def _check_time_step(clock: Clock, circuit: Circuit) -> None:

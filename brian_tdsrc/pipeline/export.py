@@ -47,7 +47,8 @@ def export(
             ports = {name: built.variables[name] for name in ["y", "prediction"]}
             if pipeline.forecasts:
                 ports["closing_time"] = built.variables["_closing_time"]
-            project.write(draft, Network(built, name="network"), "export.cpp", ports, **facts)
+            network = Network(built, name="network")
+            project.write(draft, network, built.clock, "export.cpp", ports, **facts)
         readme = render("README.md", cuda=project.cuda, n_channels=n_channels, **facts)
         (draft / "README.md").write_text(readme, encoding="utf-8")
         if history is not None:

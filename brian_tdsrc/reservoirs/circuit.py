@@ -72,7 +72,7 @@ class CircuitReservoir(Reservoir):
             return SpikingSimulation(self.circuit_, input_delays, memory)
         from ..engines.brian import BrianSimulation
 
-        return BrianSimulation(self.circuit_, input_delays.tolist(), memory, self.engine)
+        return BrianSimulation(self._circuit(), input_delays.tolist(), memory, self.engine)
 
     def side_by_side(
         self, function: Callable[[Item], Result], jobs: Sequence[Item]

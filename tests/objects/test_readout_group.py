@@ -89,5 +89,5 @@ def test_weights_of_another_shape_are_refused(rates):
         loop.set_readout(DelayReadout(n_lags=2))
     with pytest.raises(ValueError, match=r"delays: \[0, 2\] against \[0, 1\]"):
         loop.run_args(DelayReadout(n_lags=2, lag_step=2).fit(X, X[:, 0]))
-    with pytest.raises(ValueError, match="neurons: 4 against 5"):
+    with pytest.raises(ValueError, match="features: 4 against 5"):
         loop.run_args(DelayReadout(n_lags=2).fit(X[:, :4], X[:, 0]))

@@ -39,12 +39,12 @@ def test_a_pulse_drives_exactly_its_own_sample(pulse):
     reservoir = ReservoirGroup(circuit, pulse)
     monitor = StateMonitor(reservoir, "I_in", 0)
     Network({"held": reservoir, "in": [monitor]}).run(15 * ms)
-    expected = circuit.bias[0] + circuit.input_weights[0, 0] * np.repeat([0, 1, 0], 10)
-    np.testing.assert_allclose(monitor.I_in[0] / pA, expected)
+    expected = circuit.drive.bias[0] + circuit.drive.weights[0, 0] * np.repeat([0, 1, 0], 10)
+    np.testing.assert_allclose(monitor.I_in_[0], expected)
 
 
 def test_a_users_synapses_drive_a_slice():
-    reservoir = ReservoirGroup(replace(small_circuit(), bias=np.zeros(12)))
+    reservoir = ReservoirGroup(replace(small_circuit(), drive=None))
     source = SpikeGeneratorGroup(1, [0], [10] * ms, clock=reservoir.clock)
     synapses = Synapses(source, reservoir[3:5], on_pre="s += 40*nS", clock=reservoir.clock)
     synapses.connect()

@@ -12,7 +12,7 @@ from brian2 import BrianObject, Clock, Network, defaultclock, get_device, second
 from brian2.core.variables import Variable
 
 from ...objects.array_group import ArrayGroup
-from ...spiking.single import Circuit
+from ...spiking.circuit import Circuit
 from .devices import private_device
 from .network import NAME
 
@@ -30,14 +30,16 @@ class Project:
 
     def __init__(self, engine: str, circuit: Circuit, n_channels: int) -> None:
         self.cuda, self.circuit = engine == "cuda_standalone", circuit
-        clock: Clock = get_device().defaultclock
-        self.port = ArrayGroup(n_channels, clock=clock, when="start", order=0, name=f"{NAME}_port")
+        self.n_channels, clock = n_channels, get_device().defaultclock
+        size = max(n_channels, 1)  # Brian has no empty groups
+        self.port = ArrayGroup(size, clock=clock, when="start", order=0, name=f"{NAME}_port")
         self.port.add_array("value")
 
     def write(
         self,
         folder: Path,
         network: Network,
+        sample_clock: Clock,
         program: str,
         variables: dict[str, Variable],
         step_monitors: Sequence[BrianObject] = (),
@@ -54,14 +56,15 @@ class Project:
         network.run(0 * second, namespace={})
         variables = {"input": self.port.variables["value"], **variables}
         prefix = "dev" if self.cuda else ""
-        values |= {
-            key: f"brian::{prefix}{device.get_array_name(v)}" for key, v in variables.items()
-        }
+        for key, variable in variables.items():  # an array that can grow is a vector
+            name = device.get_array_name(variable, access_data=not variable.dynamic)
+            values[key] = f"brian::{prefix}{name}"
         values |= {
             "cuda": self.cuda,
             "circuit": self.circuit,
             "clock": defaultclock.name,
-            "n_channels": len(self.port),
+            "sample_clock": sample_clock.name,
+            "n_channels": self.n_channels,
             "step_monitors": [monitor.codeobj.name for monitor in step_monitors],
         }
         device.build(directory=str(folder), compile=False, run=False)

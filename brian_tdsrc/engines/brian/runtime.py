@@ -7,7 +7,7 @@ import numpy as np
 from brian2 import Quantity, get_device, second
 
 from ...progress import progress_bar
-from ...spiking.single import Circuit
+from ...spiking.circuit import Circuit
 from .devices import private_device
 from .network import Blueprint, ReservoirNetwork, Stimulus
 
@@ -18,7 +18,10 @@ def run_at_runtime(
     """Return the recordings of `ReservoirNetwork`."""
     inputs, n_replayed, n_samples = stimulus.inputs, stimulus.n_replayed, stimulus.n_samples
     with private_device("runtime", circuit.dt), _seeded(stimulus.noise_seed):
-        built = ReservoirNetwork(circuit, blueprint, inputs if len(inputs) else None)
+        built = ReservoirNetwork(circuit, blueprint, inputs if inputs.size else None)
+        if built.generator is not None:
+            ticks, cells = stimulus.spikes
+            built.generator.set_spikes(cells, ticks * built.generator.clock.dt)
         end = n_samples * circuit.sample_duration + circuit.dt  # one more step, for the last sample
         with progress_bar(None, "Brian", total=n_samples, unit="sample") as bar:
 

@@ -11,7 +11,7 @@ import numpy as np
 from brian2 import get_device, linked_var
 
 from ...progress import progress_bar
-from ...spiking.single import Circuit
+from ...spiking.circuit import Circuit
 from .build import compiled, toolchain
 from .network import Blueprint, ReservoirNetwork, Stimulus
 from .project import new_project
@@ -36,11 +36,13 @@ class Program:
     def run(self, stimulus: Stimulus) -> dict[str, np.ndarray]:
         with TemporaryDirectory(prefix="brian_tdsrc_") as results:
             stimulus.inputs.tofile(Path(results, "inputs"))
+            np.array(stimulus.spikes, np.int32).tofile(Path(results, "spikes"))
             numbers = [
                 stimulus.n_replayed,
                 len(stimulus.inputs),
                 stimulus.n_samples,
                 stimulus.noise_seed,
+                len(stimulus.spikes.steps),
             ]
             self._execute(
                 ["--results_dir", results + os.sep, *map(str, numbers)], stimulus.n_samples
@@ -83,15 +85,17 @@ def _generate(
     folder: Path, engine: str, circuit: Circuit, blueprint: Blueprint
 ) -> dict[str, tuple[str, type]]:
     """Write the project, and return the file name and the number type of each recording."""
-    n_channels = len(circuit.input_weights) // len(blueprint.input_delays)
+    n_channels = circuit.n_inputs // len(blueprint.input_delays)
     with new_project(engine, circuit, n_channels) as project:
-        built = ReservoirNetwork(circuit, blueprint, linked_var(project.port, "value"))
-        closing = {}
-        if built.loop is not None and blueprint.limits:
-            closing["closing_time"] = built.loop.variables["_closing_time"]
-        project.write(
-            folder, built.network, "engine.cpp", closing, built.step_monitors, progress=PROGRESS
-        )
+        inputs = linked_var(project.port, "value") if n_channels else None
+        built, ports = ReservoirNetwork(circuit, blueprint, inputs), {}
+        if built.loop is not None and blueprint.limits and n_channels:
+            ports["closing_time"] = built.loop.variables["_closing_time"]
+        if built.generator is not None:
+            ports["spike_steps"] = built.generator.variables["_timebins"]
+            ports["spike_cells"] = built.generator.variables["neuron_index"]
+        parts = built.network, built.sample_clock, "engine.cpp", ports, built.step_monitors
+        project.write(folder, *parts, progress=PROGRESS)
         return {
             key: (get_device().get_array_filename(variable), variable.dtype)
             for key, variable in built.recordings.items()
