@@ -10,7 +10,16 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from brian2 import BrianObject, Clock, Group, Network, SpikeGeneratorGroup, Synapses, get_device
+from brian2 import (
+    BrianObject,
+    Clock,
+    Group,
+    Network,
+    SpikeGeneratorGroup,
+    Subgroup,
+    Synapses,
+    get_device,
+)
 from brian2.codegen.translation import analyse_identifiers, make_statements
 from brian2.core.functions import DEFAULT_CONSTANTS
 from brian2.core.names import find_name
@@ -77,6 +86,19 @@ def mirror_variable(group: Group, name: str, source: Group, variable: str) -> No
     if index not in ("_idx", "0"):
         group.variables.add_reference(index, source)
     group.namespace = source.namespace
+
+
+def subgroup_of(group: Group, start: int, stop: int, name: str) -> Subgroup:
+    """A subgroup as if made before `group` got links with an index, which Brian cannot slice."""
+    variables = group.variables
+    stored, indices = variables._variables, variables.indices
+    plain = [name for name in stored if indices[name] in ("_idx", "0")]
+    variables._variables = {name: stored[name] for name in plain}
+    variables.indices = {name: indices[name] for name in plain}
+    try:
+        return Subgroup(group, start, stop, name=name)
+    finally:
+        variables._variables, variables.indices = stored, indices
 
 
 def summing_code(

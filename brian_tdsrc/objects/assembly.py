@@ -17,7 +17,7 @@ from brian2 import (
     second,
 )
 
-from ..brian_internals import rename, replace_variables, runners_of, word_substitute
+from ..brian_internals import rename, replace_variables, runners_of, subgroup_of, word_substitute
 from ..spiking.circuit import Binomial, Circuit, Model, Population, Projection, Span, TimedValues
 from .array_group import ArrayGroup
 from .in_flight import queue_in_flight
@@ -99,7 +99,7 @@ class Assembly:
         whole = self.groups[span.population]
         if span.size == len(whole):
             return whole
-        part = Subgroup(whole, span.start, span.stop, name=f"{self.name}_{label}")
+        part = subgroup_of(whole, span.start, span.stop, f"{self.name}_{label}")
         self.spans[part.name] = part, span
         return part
 

@@ -20,16 +20,21 @@ _IN_ANY_ORDER = re.compile(rb"\w+_(t|timestep)\[0\] = 0[.0]*;|&\w+, _run_random_
 
 def compiled(project: Path, engine: str) -> Path:
     """Return the program of `project`. It reads the weights from the folder in which it is run."""
-    digest = hashlib.sha256(toolchain(engine).encode())
-    for source in sorted(project.rglob("*")):
-        if source.is_file() and source.parent.name != "static_arrays":
-            digest.update(_IN_ANY_ORDER.sub(b"", source.read_bytes()))
-    program = cache_folder() / f"{engine}_{digest.hexdigest()[:32]}"
+    program = cache_folder() / f"{engine}_{digest_of(project, toolchain(engine))}"
     with FileLock(program.with_suffix(".lock")):
         if not program.exists():
             make(project, *(cuda_options() if engine == "cuda_standalone" else ()))
             Path(shutil.copy(project / "main", program.with_suffix(".part"))).replace(program)
     return program
+
+
+def digest_of(project: Path, tools: str) -> str:
+    """A name for the code of `project`, as built by `tools`. The weights are not part of it."""
+    digest = hashlib.sha256(tools.encode())
+    for source in sorted(project.rglob("*")):
+        if source.is_file() and source.parent.name != "static_arrays":
+            digest.update(_IN_ANY_ORDER.sub(b"", source.read_bytes()))
+    return digest.hexdigest()[:32]
 
 
 def make(project: Path, *options: str) -> None:
