@@ -24,9 +24,17 @@ from brian2.codegen.translation import analyse_identifiers, make_statements
 from brian2.core.functions import DEFAULT_CONSTANTS
 from brian2.core.names import find_name
 from brian2.core.namespace import DEFAULT_UNITS
-from brian2.core.variables import LinkedVariable, Variable, Variables, VariableView
+from brian2.core.variables import (
+    Constant,
+    LinkedVariable,
+    Subexpression,
+    Variable,
+    Variables,
+    VariableView,
+)
 from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
 from brian2.devices.device import Device, RuntimeDevice
+from brian2.equations.equations import check_subexpressions
 from brian2.equations.unitcheck import check_units_statements
 from brian2.parsing.rendering import NodeRenderer
 from brian2.units.fundamentalunits import get_or_create_dimension, get_unit
@@ -36,10 +44,12 @@ __all__ = [
     "DEFAULT_CONSTANTS",
     "DEFAULT_UNITS",
     "CPPStandaloneDevice",
+    "Constant",
     "Device",
     "LinkedVariable",
     "NodeRenderer",
     "RuntimeDevice",
+    "Subexpression",
     "Variable",
     "VariableView",
     "analyse_identifiers",
@@ -150,10 +160,85 @@ def runners_of(group: Group) -> dict[str, Any]:
         ("threshold", own.get("thresholder", {})),
         ("reset", own.get("resetter", {})),
         ("sum", own.get("summed_updaters", {})),
-        ("pathway", {pathway.objname: pathway for pathway in own.get("_pathways", ())}),
+        ("pathway", pathways_of(group)),
     ]:
         runners |= {f"{kind} {name}": runner for name, runner in named.items()}
     return {label: runner for label, runner in runners.items() if runner is not None}
+
+
+def pathways_of(group: Group) -> dict[str, Any]:
+    """The pathways of synapses, by name. Other groups have none."""
+    return {pathway.objname: pathway for pathway in vars(group).get("_pathways", ())}
+
+
+def equations_of(group: Group) -> dict[str, tuple[str, str | None, list[str]]]:
+    """The model that a group was given: each variable's left side, right side and flags."""
+    own = vars(group)
+    if isinstance(rates := own.get("_rates"), str):  # of a PoissonGroup
+        is_random = get_identifiers(rates) & {"rand", "randn", "poisson"}
+        return {"rates": ("rates", rates, ["constant over dt"] if is_random else [])}
+    model: dict[str, Any] = {"rates": ("rates", None, [])} if rates is not None else {}
+    for part in (own.get("user_equations", own.get("equations")), own.get("event_driven")):
+        for name, line in (part or {}).items():
+            left = f"d{name}/dt" if name in part.diff_eq_names else name
+            model[name] = left, line.expr and line.expr.code, line.flags
+    if isinstance(group, Synapses):  # they keep their model only in pieces
+        for name, updater in group.summed_updaters.items():
+            model[name] = name, updater.expression.code, ["summed"]
+        if updater := group.subexpression_updater:
+            for name, right in (line.split(" = ", 1) for line in updater.abstract_code.split("\n")):
+                model[name] = name, right, [*model[name][2], "constant over dt"]
+    return model
+
+
+def refractory_of(group: Group) -> Any:
+    """The refractory time or text of a group, or None."""
+    refractory = vars(group).get("_refractory", False)
+    return None if refractory is False else refractory
+
+
+def is_connected(synapses: Synapses) -> bool:
+    """Whether `connect` was called, or a restored state brought synapses."""
+    return bool(synapses._connect_called or len(synapses))
+
+
+def ends_of(synapses: Synapses) -> list[np.ndarray]:
+    """Each synapse's two cells, counted in their whole groups."""
+    return [synapses.variables[f"_synaptic_{side}"].get_value() for side in ("pre", "post")]
+
+
+def queued_events(pathway: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The events in a pathway's queue: the steps that each has yet to wait, and its synapse."""
+    offset, ring = pathway.queue._full_state() if pathway.queue else (0, [[]])
+    slots: list[Any] = [np.asarray(slot, np.int64) for slot in ring[offset:] + ring[:offset]]
+    return np.repeat(np.arange(len(slots)), list(map(len, slots))), np.concatenate(slots)
+
+
+def n_fired(group: Group, event: str) -> int:
+    """How many cells had this event in the latest step."""
+    return int(group.variables[f"_{event}space"].get_value()[-1])
+
+
+def check_group(group: Group) -> None:
+    """Check the equations of a group whose namespace is complete, as a run would."""
+    if equations := vars(group).get("equations"):
+        equations.check_units(group, run_namespace={})
+        check_subexpressions(group, equations, {})
+    if event_driven := vars(group).get("event_driven"):
+        event_driven.check_units(group, run_namespace={})
+
+
+def check_runner(runner: Any) -> None:
+    """Check a piece of code as a run would, but compile nothing."""
+    runner.update_abstract_code(run_namespace={})
+    code, own = runner.abstract_code, vars(runner).get("variables", {})
+    if runner.check_units and code.strip():
+        _, known, unknown = analyse_identifiers(code, {**runner.group.variables, **own}, True)
+        variables = runner.group.resolve_all(known | unknown, {}, set(), own)
+        if runner.template == "summed_variable":
+            code = code.replace("_synaptic_var", runner.target_varname)
+            variables[runner.target_varname] = runner.target_var
+        check_units_statements(code, variables)
 
 
 def replace_variables(owners: Iterable[Any], old: Variable, new: Variable) -> None:
@@ -193,6 +278,11 @@ def living_networks() -> list[Network]:
     """Every network that still exists, the one behind `run` included."""
     networks = [reference() for reference in list(Network.__instances__())]
     return [network for network in networks if network is not None]
+
+
+def was_in_a_network(part: BrianObject) -> bool:
+    """Whether `part` was simulated in any network."""
+    return part._network is not None
 
 
 def has_run(network: Network, part: BrianObject) -> bool:

@@ -137,7 +137,7 @@ def _check_links(circuit: Circuit, group: Population | Projection, written: set[
         raise ValueError("its links do not match its linked variables.")
     for population, variable, places in group.links.values():
         owner = _population_of(circuit, Span(population, 0, 1))
-        sizes = _stored_sizes(owner) | dict.fromkeys(_BRIANS_OWN[:2], owner.size)
+        sizes = _stored_sizes(owner) | dict.fromkeys(["i", *_BRIANS_OWN[:2]], owner.size)
         size = sizes[one_of("A linked variable", variable, sizes)]
         if places is None:
             one_of("The size of a linked variable", size, [1, group.size])
