@@ -209,8 +209,9 @@ def ends_of(synapses: Synapses) -> list[np.ndarray]:
 
 def queued_events(pathway: Any) -> tuple[np.ndarray, np.ndarray]:
     """The events in a pathway's queue: the steps that each has yet to wait, and its synapse."""
-    offset, ring = pathway.queue._full_state() if pathway.queue else (0, [[]])
-    slots: list[Any] = [np.asarray(slot, np.int64) for slot in ring[offset:] + ring[:offset]]
+    state: Any = pathway.queue._full_state() if pathway.queue else (0, [[]])
+    offset, ring = state
+    slots = [np.asarray(slot, np.int64) for slot in ring[offset:] + ring[:offset]]
     return np.repeat(np.arange(len(slots)), list(map(len, slots))), np.concatenate(slots)
 
 

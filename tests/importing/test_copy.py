@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from brian2 import Clock, Network, SpikeMonitor, ms, second
+from brian2 import Clock, Network, SpikeGeneratorGroup, SpikeMonitor, ms, second
 from random_networks import random_network, run_in_numpy
 
 from brian_tdsrc.importing import copy_network
@@ -30,12 +30,14 @@ def assert_same_future(network, circuit, namespace, duration=30 * ms):
     pairs = [(network[m.name], g) for m, g in zip(circuit.groups, assembly.groups, strict=True)]
     firing = [pair for pair, cells in zip(pairs, circuit.populations, strict=False) if cells.fires]
     monitors = [[SpikeMonitor(group, when="after_end") for group in pair] for pair in firing]
-    lag = float(network.t) - circuit.first_step * circuit.dt
+    start = float(network.t)
     network.add(theirs for theirs, _ in monitors)
     run_in_numpy(network, duration, namespace)
     run_in_numpy(Network(assembly.objects, [ours for _, ours in monitors]), duration, {})
     for theirs, ours in monitors:
         np.testing.assert_array_equal(ours.i[:], theirs.i[:])
+        plays = isinstance(ours.source, SpikeGeneratorGroup)  # which counts from rest
+        lag = start - (0 if plays else circuit.first_step * circuit.dt)
         np.testing.assert_allclose(ours.t_[:], theirs.t_[:] - lag, atol=1e-12)
     for (theirs, ours), model in zip(pairs, circuit.groups, strict=True):
         for name in set(model.values) & set(theirs.variables) - {"lastspike", "lastupdate"}:
