@@ -1,6 +1,7 @@
 from . import analysis as analysis
 from . import baselines as baselines
 from . import datasets as datasets
+from . import encode as encode
 from . import metrics as metrics
 from . import plot as plot
 from .estimators.classifier import Classifier as Classifier

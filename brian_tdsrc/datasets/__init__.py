@@ -4,7 +4,7 @@ Time is the first axis, values are unscaled, and a longer series starts with the
 """
 
 from .chaos import logistic_map, lorenz, mackey_glass
-from .observed import sunspots
+from .observed import hippocampus, sunspots
 from .tasks import narma, pulses
 
-__all__ = ["logistic_map", "lorenz", "mackey_glass", "narma", "pulses", "sunspots"]
+__all__ = ["hippocampus", "logistic_map", "lorenz", "mackey_glass", "narma", "pulses", "sunspots"]

@@ -108,3 +108,10 @@ def test_a_longer_series_starts_with_the_shorter_one(name):
 def test_bad_arguments_are_named(name, arguments, message):
     with pytest.raises(ValueError, match=message):
         getattr(datasets, name)(**{"n_samples": 500, **arguments})
+
+
+def test_the_hippocampal_recording_is_whole():
+    spikes, position = datasets.hippocampus()
+    assert (len(spikes.indices), spikes.n_neurons, spikes.duration_) == (14560, 31, 950)
+    assert position.shape == (9500, 2) and position.notna().all(axis=None)
+    assert spikes.t_start_ < position.index[0] < position.index[-1] <= spikes.t_stop_
