@@ -107,6 +107,7 @@ class JoinedSampler(Sampler):
         super().__init__(sum(sizes), **schedule)
         clocks = [getattr(source.group, "_step_clock", source.group.clock) for source in sources]
         self._step_clock = min(clocks, key=lambda c: c.dt_) if step_clock is None else step_clock
+        self._sources = sources  # nothing else may hold a subgroup
         self._holds_rates = all(map(_is_sampled, sources))
         self.add_array("sample")
         runners, places = [], np.split(np.arange(len(self)), np.cumsum(sizes)[:-1])
@@ -115,7 +116,8 @@ class JoinedSampler(Sampler):
             holder = source.group
             if not _is_sampled(source):
                 # Brian can evaluate any subexpression only for a whole group, cell by cell.
-                holder = self.child(f"source{k}", len(source.group))
+                size = len(own) if source.index is None else len(source.group)
+                holder = self.child(f"source{k}", size)
                 mirror_variable(holder, "_value", source.group, source.name)
                 holder.add_array("sample")
                 code = f"sample = int({holder.sample_number()} > 0) * _value"

@@ -44,6 +44,11 @@ class BrianModel(PredictorGroup):
         name: str = "brianmodel*",
     ) -> None:
         circuit, scaler = circuit_of(pipeline.reservoir), pipeline.preprocessing.scaler
+        if circuit.drive is None:
+            raise TypeError(
+                "Only a model that is driven by a signal can be one Brian object, or be exported. "
+                "For spikes, build a ReservoirGroup and a ReadoutGroup."
+            )
         if not pipeline.forecasts and (inputs is None or closed_from is not None):
             raise TypeError(
                 "Only a Forecaster has a loop to close. Pass inputs (an array, a TimedArray or a "

@@ -10,6 +10,7 @@ from ..arrays import FloatArray, IntArray
 from ..engines.simulation import Run, Simulation
 from ..readout.predictor import Predictor
 from ..reservoirs.base import Reservoir
+from ..spiking.circuit import NO_EVENTS, Events
 from .limits import feedback_limits, held_in_range
 from .preprocessing import InputState, Prepared, Preprocessing, is_outlier
 from .scaler import Scaler
@@ -71,10 +72,11 @@ class Pipeline:
 
     def resume(self, state: State) -> "RunningPipeline":
         """This pipeline in `state`, also if its engine has been changed since."""
-        replayed = state.simulation.keys() == {"fed"}
+        replayed = "fed" in state.simulation
         running = (self if replayed else self.fastest()).start()
         if replayed and running.simulation.resumes:
-            running.simulation.run(state.simulation["fed"], self.predictor)
+            spikes = Events(*state.simulation.get("fed_spikes", NO_EVENTS))
+            running.simulation.run(state.simulation["fed"], self.predictor, spikes=spikes)
         else:
             running.simulation.set_state(state.simulation)
         running.inputs = state.inputs
