@@ -25,5 +25,6 @@ from .search.tune import tune as tune
 from .spiking.neuron import NeuronModel as NeuronModel
 from .spiking.rates import filter_spikes as filter_spikes
 from .spiking.spikes import Spikes as Spikes
+from .spiking.synapse import SynapseModel as SynapseModel
 
 __version__: str

@@ -36,7 +36,7 @@ from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
 from brian2.devices.device import Device, RuntimeDevice
 from brian2.equations.equations import check_subexpressions
 from brian2.equations.unitcheck import check_units_statements
-from brian2.parsing.rendering import NodeRenderer
+from brian2.parsing.rendering import NodeRenderer, NumpyNodeRenderer
 from brian2.units.fundamentalunits import get_or_create_dimension, get_unit
 from brian2.utils.stringtools import get_identifiers, word_substitute
 
@@ -48,6 +48,7 @@ __all__ = [
     "Device",
     "LinkedVariable",
     "NodeRenderer",
+    "NumpyNodeRenderer",
     "RuntimeDevice",
     "Subexpression",
     "Variable",

@@ -3,16 +3,42 @@
 from typing import Any
 
 import numpy as np
-from brian2 import Quantity, have_same_dimensions, ms, second
+from brian2 import (
+    Quantity,
+    amp,
+    have_same_dimensions,
+    ms,
+    mV,
+    nS,
+    pA,
+    second,
+    siemens,
+    volt,
+)
 
 from .arrays import FloatArray
 from .series.units import conversion_factor
 from .time_grid import grid_position
 
 
-def values_in(name: str, value: Any, unit: Quantity) -> FloatArray:
-    """Return a quantity as finite plain numbers in `unit`, and refuse bare numbers."""
-    if not isinstance(value, Quantity) or not have_same_dimensions(value, unit):
+def customary_unit(dimensions: Any) -> Any:
+    """pA, nS or mV for these dimensions, or else their SI unit, which may be a plain 1."""
+    return next((u for u in (pA, nS, mV) if u.dim is dimensions), Quantity(1.0, dim=dimensions))
+
+
+def base_unit(dimensions: Any) -> str:
+    """The text of the SI unit, as an equation declares it."""
+    named = (repr(unit) for unit in (amp, siemens, volt, second) if unit.dim is dimensions)
+    return "1" if dimensions.is_dimensionless else next(named, repr(dimensions))
+
+
+def values_in(name: str, value: Any, unit: Any) -> FloatArray:
+    """Return a quantity as finite plain numbers in `unit`. Only a unit of 1 takes bare numbers."""
+    if not isinstance(unit, Quantity):
+        if np.asarray(value).dtype.kind not in "iuf" or not have_same_dimensions(value, 1):
+            raise TypeError(f"{name} must be plain numbers with no units, but it is {value!r}.")
+        value = np.asarray(value)
+    elif not isinstance(value, Quantity) or not have_same_dimensions(value, unit):
         raise TypeError(
             f"{name} needs Brian units, as in {name}=5*{unit} (from brian2 import {unit}), "
             f"but it is {value!r}."
@@ -23,7 +49,7 @@ def values_in(name: str, value: Any, unit: Quantity) -> FloatArray:
     return values
 
 
-def value_in(name: str, value: Any, unit: Quantity) -> float:
+def value_in(name: str, value: Any, unit: Any) -> float:
     """Return a single quantity as a plain number in `unit`."""
     values = values_in(name, value, unit)
     if values.ndim:

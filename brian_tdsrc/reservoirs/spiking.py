@@ -1,20 +1,28 @@
 """The spiking reservoir."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from brian2 import Quantity, ms, nS, pA
+from brian2 import Quantity, get_dimensions, have_same_dimensions, ms, nS, pA
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
 from ..checks import number, one_of, whole_number
+from ..engines.fused.statements import NotFusable
+from ..engines.simulation import Simulation
+from ..patterns import random_pattern
 from ..spiking import circuit as general
+from ..spiking.layout import local_pattern, place_cells
 from ..spiking.neuron import NeuronModel
 from ..spiking.single import Circuit
+from ..spiking.synapse import SynapseModel
 from ..spiking.tuning import TUNINGS, draw_tuning
-from ..spiking.wiring import draw_delays, draw_weights, given_weights, projections
-from ..units import value_in
+from ..spiking.wiring import Wiring, given_weights
+from ..units import base_unit, value_in, values_in
+from .base import NO_WINDOW
 from .circuit import ENGINES, CircuitReservoir
 from .suggestions import PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
 
@@ -25,30 +33,51 @@ class SpikingReservoir(CircuitReservoir):
     Each input sample is held as a current for `sample_duration`. The defaults suit an input of
     zero mean and unit spread, which is what the estimators feed it.
 
+    `input_scale`, `input_weights`, `bias` and `bias_spread` have the units of the cell's
+    `input_variable`, and `coupling` and `weights` those of the variable on which the synapse
+    lands. Where an argument can differ by kind, it takes a dict with the keys "E->E", "E->I",
+    "I->E" and "I->I", for the kinds of the cell that sends and the cell that receives.
+
     Parameters
     ----------
     n_neurons : int
     neuron : NeuronModel, optional
         By default ``NeuronModel.izhikevich(interpolated=True)``: the Izhikevich cell, with its
         spikes timed inside the step.
+    synapse : SynapseModel, optional
+        By default ``SynapseModel.conductance()``.
     connectivity : float
-        The share of the other cells that each cell connects to.
+        The share of the other cells that each cell connects to. With `positions`, two cells
+        connect with the chance ``connectivity * exp(-(distance / length_scale)**2)``, and it can
+        differ by kind.
+    positions : array of shape (n_neurons, n_dimensions), or the shape of a grid as a tuple
+        On a grid, whose points are 1 apart, the cells take their places in random order.
+    length_scale : float or length
+        In the units of `positions`. Cells more than four of these apart never connect.
     excitatory_fraction : float
         The share of the cells, the first ones, whose weights are all positive.
-    coupling : conductance
+    coupling : quantity
         An excitatory weight times the mean number of synapses on a cell.
     inhibition : float
         How many times larger an inhibitory weight is, to three decimals.
-    weights : conductances of shape (n_neurons, n_neurons), or a SciPy sparse matrix in nS
-        Your own signed weights ``[pre, post]``, in place of the four arguments above.
-    synaptic_delay : time, (low, high), or times of shape (n_neurons, n_neurons)
+    weights : quantities of shape (n_neurons, n_neurons), SciPy sparse matrix, or dict by kind
+        A matrix holds your own signed weights ``[pre, post]``, in place of the six arguments above.
+        A sparse one is in the unit of `weights_`. A cell with a negative weight is of the kind
+        "I". A dict replaces only `coupling` and `inhibition`, with a signed weight, a range or a
+        Brian expression for each kind.
+    synaptic_delay : time, (low, high), times of shape (n_neurons, n_neurons), or dict by kind
         Rounded to whole steps. A range is drawn from uniformly.
     input_fraction : float
         The share of the cells that get the input.
-    input_scale : current
+    input_scale : quantity
         The current for an input of one.
-    bias, bias_spread : current
-        The cells' constant currents cover ``bias - bias_spread`` to ``bias + bias_spread``.
+    input_weights : quantities of shape (n_channels, n_neurons), optional
+        Your own, in place of the two arguments above. An estimator then feeds no window, unless
+        you give it one. For that, give the rows of the present sample, then those of the one
+        before, and so on.
+    bias, bias_spread : quantity
+        The cells' constant currents cover ``bias - bias_spread`` to ``bias + bias_spread``. If
+        `bias` has one value for each cell, it is used as it is.
     tuning : "even" or "uniform"
         "even" gives each cell input weights of length `input_scale`, in a random direction, and
         spaces the biases evenly. "uniform" draws each weight from ``-input_scale`` to
@@ -68,11 +97,16 @@ class SpikingReservoir(CircuitReservoir):
     Attributes
     ----------
     weights_ : sparse array of shape (n_neurons, n_neurons)
-        ``[pre, post]``, signed, in nS.
+        ``[pre, post]``, signed, at rest. Conductances are in nS, currents in pA, potentials in mV,
+        and anything else in SI units.
     input_weights_ : array of shape (n_channels, n_neurons)
-        In pA.
     bias_ : array of shape (n_neurons,)
-        In pA.
+        Both in pA, or else in units as above.
+    positions_ : array of shape (n_neurons, n_dimensions), or None
+        In metres, if they had units.
+    neuron_, synapse_ : NeuronModel and SynapseModel
+        The models as they run, with the values that were drawn. An array in `synapse_` has a value
+        for each of ``weights_.data``.
 
     Examples
     --------
@@ -85,7 +119,9 @@ class SpikingReservoir(CircuitReservoir):
     delay_steps_: IntArray
     input_weights_: FloatArray
     bias_: FloatArray
+    positions_: FloatArray | None
     neuron_: NeuronModel
+    synapse_: SynapseModel
     timing_: dict[str, Any]  # the `Circuit`'s fields for time steps and the filter
 
     def __init__(
@@ -93,7 +129,10 @@ class SpikingReservoir(CircuitReservoir):
         n_neurons: int = 160,
         *,
         neuron: NeuronModel | None = None,
-        connectivity: float = 0.1,
+        synapse: SynapseModel | None = None,
+        connectivity: float | Mapping[str, float] = 0.1,
+        positions: Any = None,
+        length_scale: Any = None,
         excitatory_fraction: float = 0.8,
         coupling: Quantity = 0.05 * nS,
         inhibition: float = 4.0,
@@ -101,6 +140,7 @@ class SpikingReservoir(CircuitReservoir):
         synaptic_delay: Any = 0 * ms,
         input_fraction: float = 1.0,
         input_scale: Quantity = 800 * pA,
+        input_weights: Any = None,
         bias: Quantity = 500 * pA,
         bias_spread: Quantity = 900 * pA,
         tuning: str = "even",
@@ -114,7 +154,10 @@ class SpikingReservoir(CircuitReservoir):
     ) -> None:
         self.n_neurons = n_neurons
         self.neuron = neuron
+        self.synapse = synapse
         self.connectivity = connectivity
+        self.positions = positions
+        self.length_scale = length_scale
         self.excitatory_fraction = excitatory_fraction
         self.coupling = coupling
         self.inhibition = inhibition
@@ -122,6 +165,7 @@ class SpikingReservoir(CircuitReservoir):
         self.synaptic_delay = synaptic_delay
         self.input_fraction = input_fraction
         self.input_scale = input_scale
+        self.input_weights = input_weights
         self.bias = bias
         self.bias_spread = bias_spread
         self.tuning = tuning
@@ -156,17 +200,12 @@ class SpikingReservoir(CircuitReservoir):
     @property
     def circuit_(self) -> Circuit:
         """The fitted reservoir as the plain values that every engine runs."""
-        check_is_fitted(self)
-        n = np.shape(self.input_weights_)[-1]
-        self._check_shapes(weights_=(n, n), input_weights_=(self.n_features_in_, n), bias_=(n,))
+        self._circuit()
         weights = sparse.csr_array(self.weights_)
-        delays = self.delay_steps_
-        if len(delays) not in (1, weights.nnz):
-            raise ValueError("weights_ no longer matches the delays. Pass weights=, and fit again.")
         return Circuit(
             neuron=self.neuron_,
             weights=weights,
-            delay_steps=np.broadcast_to(delays, weights.nnz),
+            delay_steps=np.broadcast_to(self.delay_steps_, weights.nnz),
             input_weights=self.input_weights_,
             bias=self.bias_,
             noise_seed=self.noise_seed_,
@@ -174,20 +213,33 @@ class SpikingReservoir(CircuitReservoir):
         )
 
     def _circuit(self) -> general.Circuit:
-        single, cells = self.circuit_, general.Span(0, 0, len(self.bias_))
-        neuron, current = self.neuron_, float(pA)
+        check_is_fitted(self)
+        n = np.shape(self.input_weights_)[-1]
+        self._check_shapes(weights_=(n, n), input_weights_=(self.n_features_in_, n), bias_=(n,))
+        weights, cells = sparse.csr_array(self.weights_), general.Span(0, 0, n)
+        if len(self.delay_steps_) not in (1, weights.nnz):
+            raise ValueError("weights_ no longer matches the delays. Pass weights=, and fit again.")
+        neuron, delays = self.neuron_, np.multiply(self.delay_steps_, self.timing_["dt"])
+        unit = float(neuron.unit_of(neuron.input_variable))
         return general.Circuit(
-            populations=(neuron.population(cells.size),),
-            projections=projections(
-                neuron, single.weights, np.multiply(self.delay_steps_, single.dt)
-            ),
+            populations=(neuron.population(n),),
+            projections=self.synapse_.projections(neuron, weights, delays),
             drive=general.Drive(
-                cells, neuron.input_variable, self.input_weights_ * current, self.bias_ * current
+                cells, neuron.input_variable, self.input_weights_ * unit, self.bias_ * unit
             ),
             outputs=(general.Output(cells),),
             noise_seed=self.noise_seed_,
             **self.timing_,
         )
+
+    def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
+        if self.engine == "fused":
+            check_is_fitted(self)
+            neuron, synapse = self.neuron_, self.synapse_
+            units = neuron.unit_of(neuron.input_variable), synapse.weight_unit(neuron)
+            if not synapse.is_static or units[0] is not pA or units[1] is not nS:
+                raise NotFusable('The fused engine cannot run this model. Use engine="runtime".')
+        return super().start(input_delays, memory)
 
     @property
     def n_outputs(self) -> int:
@@ -197,43 +249,111 @@ class SpikingReservoir(CircuitReservoir):
     def suggestions(self) -> Suggestions:
         if one_of("plain", self.plain, [False, True]):
             return PAPER
-        return TIMED_SPIKES if self._neuron().times_its_spikes else STEPPED_SPIKES
+        offered = TIMED_SPIKES if self._neuron().times_its_spikes else STEPPED_SPIKES
+        if self.input_weights is None:
+            return offered
+        return replace(offered, defaults={**offered.defaults, "window": 1})
 
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         one_of("engine", self.engine, ENGINES)
-        timing, neuron = self._timing(), self._neuron()
-        neuron.check_names()
-        neuron.starting_values(self.n_neurons)
+        timing, neuron, synapse = self._timing(), self._neuron(), self._synapse()
         wiring_rng, tuning_rng, delay_rng = rng.spawn(3)
-        input_weights, bias = draw_tuning(
-            n_channels,
-            self.n_neurons,
-            one_of("tuning", self.tuning, TUNINGS),
-            number("input_fraction", self.input_fraction, 0, 1, above=True),
-            value_in("input_scale", self.input_scale, pA),
-            value_in("bias", self.bias, pA),
-            number("bias_spread", value_in("bias_spread", self.bias_spread, pA), low=0),
-            tuning_rng,
-        )
-        if self.weights is None:
-            weights = draw_weights(
-                self.n_neurons,
-                self.connectivity,
-                self.excitatory_fraction,
-                number("coupling", value_in("coupling", self.coupling, nS), low=0),
-                self.inhibition,
-                wiring_rng,
-            )
-        else:
-            weights = given_weights(self.weights, self.n_neurons)
+        neuron_rng, synapse_rng = delay_rng.spawn(2)
+        neuron.check_names()
+        neuron = synapse.receiver(neuron.drawn(self.n_neurons, neuron_rng))
+        neuron.starting_values(self.n_neurons)
+        units = neuron.unit_of(neuron.input_variable), synapse.weight_unit(neuron)
+        self._check_units(*units)
+        input_weights, bias = self._draw_input(n_channels, units[0], tuning_rng)
+        wiring, positions = self._draw_wiring(units[1], wiring_rng)
         return {
-            "weights_": weights,
-            "delay_steps_": draw_delays(self.synaptic_delay, weights, self.dt, delay_rng),
+            "weights_": wiring.matrix,
+            "delay_steps_": wiring.delays(self.synaptic_delay, self.dt, delay_rng),
             "input_weights_": input_weights,
             "bias_": bias,
+            "positions_": positions,
             "neuron_": neuron,
+            "synapse_": synapse.drawn(wiring, synapse_rng),
             "timing_": timing,
         }
+
+    def _check_units(self, input_unit: Any, weight_unit: Any) -> None:
+        """Ask at once for all the values whose defaults are in other units than this model's."""
+        needs = [
+            ("input_scale", input_unit, pA, self.input_weights is None),
+            ("bias", input_unit, pA, True),
+            ("bias_spread", input_unit, pA, not np.ndim(self.bias)),
+            ("coupling", weight_unit, nS, self.weights is None),
+        ]
+        wanted = [
+            f"{name} in units of {base_unit(get_dimensions(unit))}"
+            for name, unit, usual, is_used in needs
+            if is_used and unit is not usual and not have_same_dimensions(getattr(self, name), unit)
+        ]
+        if wanted:
+            raise TypeError(
+                f"With this cell and synapse, give {', '.join(wanted)}. The defaults are for an "
+                "input that is a current, and a synapse that is a conductance."
+            )
+
+    def _draw_input(
+        self, n_channels: int, unit: Any, rng: np.random.Generator
+    ) -> tuple[FloatArray, FloatArray]:
+        n, bias = self.n_neurons, values_in("bias", self.bias, unit)
+        if bias.shape not in ((), (n,)):
+            raise ValueError(f"bias has shape {bias.shape}. Give one value, or {n}.")
+        scale = value_in("input_scale", self.input_scale, unit) if self.input_weights is None else 0
+        spread = 0 if bias.ndim else value_in("bias_spread", self.bias_spread, unit)
+        weights, bias = draw_tuning(
+            n_channels,
+            n,
+            one_of("tuning", self.tuning, TUNINGS),
+            number("input_fraction", self.input_fraction, 0, 1, above=True),
+            scale,
+            bias,
+            number("bias_spread", spread, low=0),
+            rng,
+        )
+        if self.input_weights is not None:
+            weights = np.atleast_2d(values_in("input_weights", self.input_weights, unit))
+        if weights.shape != (n_channels, n):
+            raise ValueError(
+                f"input_weights has shape {weights.shape}, but it must be {(n_channels, n)}: a row "
+                "for each channel, at each sample of an estimator's window, and a column for each "
+                "neuron. With rows for past samples, give the estimator that window."
+            )
+        return weights, bias
+
+    def _draw_wiring(self, unit: Any, rng: np.random.Generator) -> tuple[Wiring, FloatArray | None]:
+        n = self.n_neurons
+        positions = None if self.positions is None else place_cells(self.positions, n, rng)
+        plain = None if positions is None else np.asarray(positions)
+        if not isinstance(self.weights, Mapping | None):
+            return given_weights(self.weights, n, unit), plain
+        fraction = number("excitatory_fraction", self.excitatory_fraction, 0, 1)
+        is_inhibitory = np.arange(n) >= round(fraction * n)
+        if positions is not None:
+            pattern = local_pattern(
+                positions, self.length_scale, self.connectivity, is_inhibitory, rng
+            )
+        elif self.length_scale is not None or isinstance(self.connectivity, Mapping):
+            raise ValueError("length_scale, and connectivity by kind, need positions. Give those.")
+        else:
+            pattern = random_pattern(n, self.connectivity, rng)
+        wiring = Wiring(pattern, is_inhibitory)
+        if self.weights is None:
+            coupling = number("coupling", value_in("coupling", self.coupling, unit), low=0)
+            return wiring.balanced(coupling, self.inhibition), plain
+        weights = wiring.values("weights", self.weights, {}, rng)
+        return wiring.weights(values_in("weights", weights, unit)), plain
+
+    def _synapse(self) -> SynapseModel:
+        if not isinstance(self.synapse, SynapseModel | None):
+            raise TypeError(
+                "synapse must be a SynapseModel, such as SynapseModel.current(), not "
+                f"{self.synapse!r}."
+            )
+        return self.synapse or SynapseModel()
 
     def _neuron(self) -> NeuronModel:
         if self.neuron is None:

@@ -34,7 +34,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : estimator, reservoir, DelayReadout, NeuronModel or Stream
+    model : estimator, reservoir, DelayReadout, NeuronModel, SynapseModel or Stream
         Or an object of your own subclass of one.
     path : path
         Used as it is. By convention it ends in ``.tdsrc``.

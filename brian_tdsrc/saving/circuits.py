@@ -46,14 +46,6 @@ _WHEN = re.compile("(before_|after_)?(start|groups|thresholds|synapses|resets|en
 _BRIANS_OWN = ("lastspike", "not_refractory", "lastupdate")  # variables with no equation
 
 
-def check_timing(circuit: Circuit) -> None:
-    """Check the time step, the length of a sample, and the rate filter."""
-    number("dt", circuit.dt, 0, above=True)
-    number("filter_tau", circuit.filter_tau, 0, above=True)
-    whole_number("steps_per_sample", circuit.steps_per_sample, high=MAX_STEPS_A_SAMPLE)
-    whole_number("filter_stages", circuit.filter_stages, high=MAX_FILTER_STAGES)
-
-
 def check_timed_values(timed: TimedValues) -> None:
     """Check that there is a table of numbers, with a time step."""
     check_numbers("TimedArray", typed("A TimedArray", timed.values, np.ndarray))
@@ -62,8 +54,12 @@ def check_timed_values(timed: TimedValues) -> None:
     number("A TimedArray's dt", timed.dt, 0, above=True)
 
 
-def _check_circuit(circuit: Circuit) -> None:
-    check_timing(circuit)
+def check_circuit(circuit: Circuit) -> None:
+    """Check all its text, sizes and indices."""
+    for name in ("dt", "filter_tau"):
+        number(name, typed(name, getattr(circuit, name), float), 0, above=True)
+    whole_number("steps_per_sample", circuit.steps_per_sample, high=MAX_STEPS_A_SAMPLE)
+    whole_number("filter_stages", circuit.filter_stages, high=MAX_FILTER_STAGES)
     whole_number("noise_seed", circuit.noise_seed, 0, 2**32)
     whole_number("first_step", circuit.first_step, 0, MAX_STEP)
     whole_number("The number of groups", len(circuit.groups), high=MAX_GROUPS)
@@ -239,7 +235,7 @@ def _with_text(cls: Any, *texts: str) -> Kind:
 
 
 CIRCUIT_PARTS: list[Kind] = [
-    record(Circuit, _check_circuit),
+    record(Circuit, check_circuit),
     record(TimedValues, check_timed_values),
     record(Binomial, _check_binomial),
     # The rest are checked with their circuit.

@@ -1,4 +1,4 @@
-"""Neuron models. Their text is checked before the class, which hands it to Brian, sees it."""
+"""Neuron and synapse models. Their text is checked before their classes hand it to Brian."""
 
 import inspect
 from typing import Any
@@ -7,9 +7,10 @@ from brian2 import Quantity, TimedArray, second
 
 from ..spiking.circuit import TimedValues
 from ..spiking.neuron import NeuronModel
+from ..spiking.synapse import SynapseModel
 from .circuits import check_timed_values
 from .codec import Kind, attributes, typed
-from .text import TextChecker, check_method, check_name, check_numbers, without_comments
+from .text import TextChecker, check_method, check_name, without_comments
 
 
 def _check_neuron(**saved: Any) -> None:
@@ -22,10 +23,22 @@ def _check_neuron(**saved: Any) -> None:
         text.expression(saved["refractory"])
     check_method(saved["method"])
     for name, value in saved["initial"].items():
-        check_numbers(name, saved["parameters"][value] if isinstance(value, str) else value)
+        text.value(name, value)
     for name in ("input_variable", "synapse_variable", "inhibitory_variable"):
         if saved[name] is not None or name != "inhibitory_variable":
             check_name(saved[name])
+
+
+def _check_synapse(**saved: Any) -> None:
+    text = TextChecker({name: v for name, v in saved["parameters"].items() if callable(v)})
+    text.equations(saved["equations"])
+    for code in filter(None, [saved["on_pre"], saved["on_post"]]):
+        text.statements(code)
+    check_method(saved["method"])
+    for name, value in [*saved["parameters"].items(), *saved["initial"].items()]:
+        text.value(name, value)
+    if saved["target"] is not None:
+        check_name(saved["target"])
 
 
 def _model(cls: Any, check: Any) -> Kind:
@@ -47,6 +60,7 @@ def _timed_array(values: Any, dt: float) -> TimedArray:
 
 
 NEURON: Kind = _model(NeuronModel, _check_neuron)
+SYNAPSE: Kind = _model(SynapseModel, _check_synapse)
 TIMED_ARRAY: Kind = Kind(
     "TimedArray",
     TimedArray,

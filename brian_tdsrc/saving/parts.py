@@ -32,10 +32,10 @@ from ..readout.weights import ReadoutWeights
 from ..reservoirs.esn import ESN
 from ..reservoirs.spiking import SpikingReservoir
 from ..series import Layout, Series
-from .circuits import CIRCUIT_PARTS, check_timing
+from .circuits import CIRCUIT_PARTS, check_circuit
 from .classes import estimator, record, with_subclasses
 from .codec import Kind, attributes, typed
-from .neurons import NEURON, TIMED_ARRAY
+from .neurons import NEURON, SYNAPSE, TIMED_ARRAY
 
 # The `quantities` package evaluates the text of a unit, so that may hold only products of powers.
 _FACTOR = r"\(*([^\W\d_]\w*|%|[\d.]+(e[-+]?\d+)?)\)*((\*\*|\^)-?\d\d?(\.\d+)?\)*)?"
@@ -143,11 +143,13 @@ def _check_network(reservoir: Any) -> int:
 
 
 def _check_spiking(reservoir: SpikingReservoir) -> None:
-    reservoir.neuron_.starting_values(_check_network(reservoir))
+    n_neurons = _check_network(reservoir)
+    if reservoir.positions_ is not None:
+        shaped("positions_", reservoir.positions_, n_neurons, None)
     delays = shaped("delay_steps_", reservoir.delay_steps_, None, dtype=np.int64)
     if ((delays < 0) | (delays >= MAX_VALUES)).any():
         raise ValueError("a synaptic delay is negative, or far too long.")
-    check_timing(reservoir._circuit())
+    check_circuit(reservoir._circuit())
 
 
 def _check_esn(reservoir: ESN) -> None:
@@ -245,6 +247,7 @@ MODELS: list[Kind] = [
     estimator(ESN, _check_esn, optional=["input_layout_"]),
     estimator(DelayReadout, _check_readout, optional=_READOUT_ATTRIBUTES),
     with_subclasses(NEURON),
+    with_subclasses(SYNAPSE),
 ]
 PARTS: list[Kind] = [
     *CIRCUIT_PARTS,

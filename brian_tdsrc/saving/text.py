@@ -26,6 +26,8 @@ _EQUATION = re.compile(
     rf"(?:d(?P<changing>{_NAME})\s*/\s*dt|(?P<variable>{_NAME}))\s*(?:=(?P<expression>[^:]*))?:"
     r"\s*(?P<unit>[A-Za-z0-9*/.\- ]+)(?:\([A-Za-z_, \-]*\))?[ \t\r]*(?:\n\s*|\Z)"
 )
+# Brian lets statements write to these, and engines use them as indices and sizes.
+_READ_ONLY = re.compile("(i|j|N|N_incoming|N_outgoing|t|t_in_timesteps|dt|delay)(_pre|_post)?")
 _ARITHMETIC = (
     *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.UnaryOp, ast.UAdd, ast.USub, ast.Not, ast.BoolOp, ast.And, ast.Or),
@@ -66,6 +68,8 @@ class TextChecker:
         for statement in filter(str.strip, re.split("[;\n]", _plain(text))):
             if not (match := re.fullmatch(r"\s*(\w+)\s*(?:\*\*|//|[-+*/%])?=(.*)", statement)):
                 raise ValueError(f"{statement.strip()[:80]!r} is not an assignment to a variable.")
+            if _READ_ONLY.fullmatch(match[1]):
+                raise ValueError(f"{statement.strip()[:80]!r} writes to a read-only variable.")
             self.assigned.add(check_name(match[1]))
             self.expression(match[2])
 
@@ -82,6 +86,17 @@ class TextChecker:
                 raise ValueError(
                     f"{text[:80]!r} is not plain arithmetic with Brian's own functions."
                 )
+
+    def value(self, name: str, value: Any) -> None:
+        """Check numbers, an expression, or a range or dict of those."""
+        if isinstance(value, tuple | Mapping):
+            for part in value.values() if isinstance(value, Mapping) else value:
+                self.value(name, part)
+        elif isinstance(value, str):
+            self.expression(value)
+        elif type(value) is not TimedArray:
+            check_numbers(name, value)
+        check_name(name)
 
     def _is_arithmetic(self, node: ast.AST) -> bool:
         if isinstance(node, ast.Call):

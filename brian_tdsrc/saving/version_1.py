@@ -13,6 +13,7 @@ import pandas as pd
 from ..pipeline.limits import MARGIN, extremes
 from ..selection.search import Search
 from ..series import StepError, find_step
+from ..spiking.synapse import SynapseModel
 from .codec import Builders
 
 Fields = dict[str, Any]
@@ -153,8 +154,9 @@ def _new_parameters(name: str, old: Fields) -> Fields:
 
 def _reservoir(saved: Fields) -> Fields:
     names = [name for name in saved if name in ("dt", "steps_per_sample") or "filter" in name]
-    timing = {"timing": {name: saved.pop(name) for name in names}} if names else {}
-    return saved | timing | {"n_features_in": len(saved["input_weights"])}
+    timing = {name: saved.pop(name) for name in names}
+    spiking = {"timing": timing, "synapse": SynapseModel(), "positions": None} if names else {}
+    return saved | spiking | {"n_features_in": len(saved["input_weights"])}
 
 
 def _was_continued(index: pd.Index) -> bool:

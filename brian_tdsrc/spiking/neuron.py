@@ -1,34 +1,25 @@
 """A neuron model: Brian equations, and where synapses and input land in them."""
 
-import copy
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from brian2 import (
-    DEFAULT_FUNCTIONS,
-    Equations,
-    Quantity,
-    TimedArray,
-    amp,
-    get_dimensions,
-    second,
-    siemens,
-)
+from brian2 import Equations, Quantity, get_dimensions, second
 
-from ..brian_internals import DEFAULT_CONSTANTS, DEFAULT_UNITS, get_identifiers, get_unit
+from ..brian_internals import get_identifiers
+from ..units import customary_unit
 from . import cells
-from .circuit import Population, TimedValues
+from .circuit import Population
+from .drawing import draw, is_drawn
+from .model_text import ModelText, code_of
 
 SPIKE_OFFSET = "spike_offset"
 REFRACTORY_PERIOD = "refractory_period_of_group"
-_GROUP_NAMES = {"t", "t_in_timesteps", "dt", "i", "N", "xi", "lastspike", "not_refractory"}
 
 
 @dataclass(frozen=True, eq=False)
-class NeuronModel:
+class NeuronModel(ModelText):
     """One cell, written as for a Brian `NeuronGroup`.
 
     If you leave out `equations`, it is the paper's Izhikevich cell, and `parameters` and `initial`
@@ -44,14 +35,16 @@ class NeuronModel:
         The constants that the text names: one quantity each, or an array with one for each neuron.
         A `TimedArray` is a function of the time since the start from rest.
     initial : dict
-        The state at rest. Each value is a quantity, an array of them, or the name of a
-        parameter. Variables that are not named start at zero.
+        The state at rest. Each value is a quantity, an array of them, a range ``(low, high)``, or a
+        Brian expression such as ``"v_r + rand()*(v_t - v_r)"``, which may use the variables named
+        before it. The reservoir draws them in `fit`. Variables that are not named start at zero.
     input_variable : str
-        The parameter of the equations, in amperes, that is set to the bias plus the input.
+        The parameter of the equations that is set to the bias plus the input, in any units or none.
     synapse_variable : str
-        The conductance to which an arriving spike adds its signed weight.
+        The variable to which the default synapse adds a spike's signed weight, in any units or
+        none. A cell needs none if its `SynapseModel` lands elsewhere.
     inhibitory_variable : str, optional
-        A conductance of their own for negative weights, which add their magnitude to it.
+        A variable of their own for negative weights, which add their magnitude to it.
 
     Examples
     --------
@@ -59,6 +52,8 @@ class NeuronModel:
     >>> adapting = NeuronModel(parameters={"d": 20 * pA})
     >>> leaky = NeuronModel.lif()
     """
+
+    _kind = "neuron"
 
     equations: str = None  # type: ignore[assignment]
     threshold: str = cells.IZHIKEVICH["threshold"]
@@ -76,38 +71,11 @@ class NeuronModel:
             object.__setattr__(self, "equations", cells.IZHIKEVICH["equations"])
             for name in ("parameters", "initial"):
                 object.__setattr__(self, name, {**cells.IZHIKEVICH[name], **getattr(self, name)})
-        if not isinstance(self.equations, str):
-            raise TypeError(
-                f"equations must be a string, not {type(self.equations).__name__}. "
-                "For a brian2.Equations object, pass str(equations)."
-            )
-        for name, value in self.parameters.items():
-            if isinstance(value, float | np.ndarray) and np.isnan(np.asarray(value)).any():
-                raise ValueError(f"The neuron model's {name} is NaN. Give it a value.")
-        if "gsl" in str(self.method):
-            raise ValueError(
-                f"No engine runs method={self.method!r}. Name an explicit one, such as 'rk4'."
-            )
+        super().__post_init__()
         if is_papers_cell:
             self._check_parameters_are_used()
         self._check_landing_points()
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "NeuronModel":
-        # A deep copy of a Brian function loses its units, so functions are shared.
-        memo.update({id(value): value for value in self.parameters.values() if callable(value)})
-        twin = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        parameters = {
-            name: _PickledTimedArray(value) if isinstance(value, TimedArray) else value
-            for name, value in self.parameters.items()
-        }
-        return vars(self) | {"parameters": parameters}
-
-    def __copy__(self) -> "NeuronModel":
-        return self  # it is frozen
+        self._check_initial_units({n: v for n, v in self.initial.items() if not is_drawn(v)})
 
     @classmethod
     def izhikevich(cls, *, interpolated: bool = False, **parameters: Any) -> "NeuronModel":
@@ -159,13 +127,8 @@ class NeuronModel:
 
     def group_arguments(self) -> dict[str, Any]:
         """The arguments of a `NeuronGroup` of these cells, which then needs `starting_values`."""
-        per_neuron = [
-            f"{name} : {_base_unit(value)} (constant)"
-            for name, value in self.parameters.items()
-            if np.ndim(value)
-        ]
         return {
-            "model": "\n".join([self.equations, *per_neuron]),
+            "model": "\n".join([self.equations, *self._declarations()]),
             "threshold": self.threshold,
             "reset": self.reset,
             "refractory": self.refractory,
@@ -175,16 +138,14 @@ class NeuronModel:
 
     def population(self, n_neurons: int) -> Population:
         """That many of these cells, at rest."""
-        per_neuron = {name: value for name, value in self.parameters.items() if np.ndim(value)}
-        lines = [f"{name} : {_base_unit(value)} (constant)" for name, value in per_neuron.items()]
-        constants = {n: _plain(v) for n, v in self.parameters.items() if n not in per_neuron}
+        constants = self._constants()
         refractory: Any = self.refractory
         if isinstance(refractory, Quantity):  # as a constant, a new value needs no compilation
             refractory, constants[REFRACTORY_PERIOD] = REFRACTORY_PERIOD, refractory
         return Population(
             name="cells",
             size=n_neurons,
-            equations="\n".join([self.equations, *lines]),
+            equations="\n".join([self.equations, *self._declarations()]),
             events={"spike": self.threshold},
             resets={} if self.reset is None else {"spike": self.reset},
             refractory=refractory or None,
@@ -193,42 +154,23 @@ class NeuronModel:
             values={n: np.asarray(v) for n, v in self.starting_values(n_neurons).items()},
         )
 
-    def starting_values(self, n_neurons: int) -> dict[str, Any]:
-        """The state at rest and the per-neuron parameters, by name."""
-        values = {name: value for name, value in self.parameters.items() if np.ndim(value)}
+    def unit_of(self, variable: str) -> Any:
+        """The unit in which a reservoir holds values for this variable, such as pA."""
+        return customary_unit(Equations(self.equations)[variable].dim)
+
+    def drawn(self, n_neurons: int, rng: np.random.Generator) -> Self:
+        """This model with plain values in place of the ranges and expressions of `initial`."""
+        self._changed(initial={}).starting_values(n_neurons)
+        known = {"i": np.arange(n_neurons), **self.parameters}
         for name, value in self.initial.items():
-            values[name] = self.parameters[value] if isinstance(value, str) else value
-        for name, value in values.items():
-            if np.shape(value) not in ((), (n_neurons,)):
-                raise ValueError(
-                    f"The neuron model's {name} has shape {np.shape(value)}. Give one value, or "
-                    f"one for each of the {n_neurons} neurons."
-                )
-        return values
+            known[name] = draw(f"initial[{name!r}]", value, n_neurons, known, rng)
+        self._check_initial_units(initial := {name: known[name] for name in self.initial})
+        return self._changed(initial=initial)
 
     def check_names(self) -> None:
         """Refuse a model in which a name has no meaning, or two that engines could choose from."""
+        self._check_names(code_of(self.threshold, self.reset, self.refractory))
         equations = Equations(self.equations)
-        taken = {*_GROUP_NAMES, *DEFAULT_CONSTANTS, *DEFAULT_UNITS, *DEFAULT_FUNCTIONS}
-        for name in self.parameters:
-            if name in equations.names:
-                raise ValueError(
-                    f"{name} is both a parameter and a variable of the equations. Remove its "
-                    "equation, or give its value in initial."
-                )
-            if name in taken:
-                raise ValueError(
-                    f"Brian has its own meaning for {name!r}, and would ignore the parameter of "
-                    "that name. Rename the parameter."
-                )
-
-        temporary = re.findall(r"(?:^|;)\s*(\w+)\s*=(?!=)", self._event_code(), re.MULTILINE)
-        defined = {*taken, *equations.names, *equations.stochastic_variables, *temporary}
-        if missing := sorted(self._used_names() - defined - self.parameters.keys()):
-            raise ValueError(
-                f"The neuron model uses {', '.join(missing)}, which parameters does not give. To "
-                "edit a cell and keep its values, use dataclasses.replace(cell, equations=...)."
-            )
         if self.times_its_spikes and (
             SPIKE_OFFSET in equations.subexpr_names or equations[SPIKE_OFFSET].dim != second.dim
         ):
@@ -237,66 +179,28 @@ class NeuronModel:
                 f"'{SPIKE_OFFSET} : second' and set it in the reset, or use another name."
             )
 
-    def _event_code(self) -> str:
-        """The threshold, the reset and any refractory expression, without their comments."""
-        texts = [self.threshold, self.reset, self.refractory]
-        return re.sub("#.*", "", "\n".join(text for text in texts if isinstance(text, str)))
-
-    def _used_names(self) -> set[str]:
-        named = {value for value in self.initial.values() if isinstance(value, str)}
-        return Equations(self.equations).identifiers | get_identifiers(self._event_code()) | named
-
     def _check_parameters_are_used(self) -> None:
         """A misspelt parameter would leave the value of the paper's cell in force."""
         known = cells.IZHIKEVICH["parameters"]
-        if unused := sorted(self.parameters.keys() - self._used_names() - known.keys()):
+        text = code_of(self.threshold, self.reset, self.refractory, *self.initial.values())
+        if unused := sorted(self.parameters.keys() - get_identifiers(text) - known.keys()):
             raise TypeError(f"This cell has no parameter {unused[0]!r}. It has {', '.join(known)}.")
 
     def _check_landing_points(self) -> None:
-        equations = Equations(self.equations)
-        stored = equations.diff_eq_names | equations.parameter_names
-        for argument, names, unit, example in [
-            ("input_variable", equations.parameter_names, amp, "I_in : amp"),
-            ("synapse_variable", stored, siemens, "ds/dt = -s/tau_s : siemens"),
-            ("inhibitory_variable", stored, siemens, "dg/dt = -g/tau_g : siemens"),
+        equations, stored = Equations(self.equations), self.stored_variables
+        for argument, names, example in [
+            ("input_variable", equations.parameter_names, "I_in : amp"),
+            ("synapse_variable", {*stored, "s"}, "ds/dt = -s/tau_s : siemens"),  # "s" may be unused
+            ("inhibitory_variable", {*stored, None}, "dg/dt = -g/tau_g : siemens"),
         ]:
-            name = getattr(self, argument)
-            if name is not None and (name not in names or equations[name].dim != unit.dim):
+            if (name := getattr(self, argument)) not in names:
                 raise ValueError(
                     f"{argument}={name!r} must name a variable of the equations that is declared "
                     f"like '{example}'."
                 )
-        for name, value in self.initial.items():
-            if name not in stored:
-                raise ValueError(f"initial names {name!r}, but the variables are {sorted(stored)}.")
-            if isinstance(value, str) and value not in self.parameters:
-                raise ValueError(
-                    f"initial[{name!r}] must be a quantity or a parameter's name, not {value!r}."
-                )
-            value = self.parameters[value] if isinstance(value, str) else value
-            if get_dimensions(value) != equations[name].dim:
-                raise TypeError(
-                    f"initial[{name!r}] needs units of {get_unit(equations[name].dim)!r}, "
-                    f"but it is {value!r}."
-                )
-
-
-@dataclass
-class _PickledTimedArray:
-    """Is unpickled as a new `TimedArray`, which cannot be pickled itself."""
-
-    array: TimedArray
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TimedArray, (Quantity(self.array.values, dim=self.array.dim), self.array.dt * second)
-
-
-def _plain(parameter: Any) -> Any:
-    if isinstance(parameter, TimedArray):
-        return TimedValues(Quantity(parameter.values, dim=parameter.dim), parameter.dt)
-    return parameter
-
-
-def _base_unit(value: Any) -> str:
-    dimensions = get_dimensions(value)
-    return "1" if dimensions.is_dimensionless else repr(dimensions)
+        landings = {self.synapse_variable, self.inhibitory_variable} & stored
+        if len({equations[name].dim for name in landings}) > 1:
+            raise ValueError(
+                f"inhibitory_variable={self.inhibitory_variable!r} must have the units of "
+                f"synapse_variable={self.synapse_variable!r}."
+            )

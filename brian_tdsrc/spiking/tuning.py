@@ -13,7 +13,7 @@ def draw_tuning(
     tuning: str,
     input_fraction: float,
     input_scale: float,
-    bias: float,
+    bias: float | FloatArray,
     bias_spread: float,
     rng: np.random.Generator,
 ) -> tuple[FloatArray, FloatArray]:

@@ -1,50 +1,106 @@
-"""The weights and delays of a spiking reservoir's synapses."""
+"""Which cells of a spiking reservoir are connected, and the weights and delays of the synapses."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from brian2 import Quantity, nS, second
+from brian2 import Quantity, get_dimensions, second
 from scipy import sparse
 
-from ..arrays import FloatArray, IntArray
+from ..arrays import IntArray
 from ..checks import MAX_SYNAPSES, MAX_VALUES, number, within_limit
-from ..patterns import random_pattern
 from ..units import positions_of, values_in
-from .circuit import Pathway, Projection, Span
-from .neuron import NeuronModel
+from .drawing import draw
+
+KINDS = ("E->E", "E->I", "I->E", "I->I")
 
 # An inhibitory weight is a whole number of these parts of an excitatory one, so that an engine
 # can count arriving spikes exactly, in integers.
 WEIGHT_RESOLUTION = 1000
 
 
-def draw_weights(
-    n_neurons: int,
-    connectivity: float,
-    excitatory_fraction: float,
-    coupling: float,
-    inhibition: float,
-    rng: np.random.Generator,
-) -> sparse.csr_array:
-    """Weights ``[pre, post]`` under Dale's law, with the excitatory cells first.
+@dataclass(frozen=True)
+class Wiring:
+    """The synapses of a sparse `matrix` ``[pre, post]``, in the order of its stored entries."""
 
-    An excitatory weight is `coupling` over the mean number of synapses on a cell, and an
-    inhibitory one is `inhibition` times as large, and negative.
+    matrix: sparse.csr_array
+    is_inhibitory: np.ndarray  # for each cell
+
+    def values(
+        self, name: str, value: Any, names: Mapping[str, Any], rng: np.random.Generator
+    ) -> Any:
+        """One value or one for each synapse, with units, from any form of parameter."""
+        if isinstance(value, Mapping):
+            return self._by_kind(name, value, lambda part: self.values(name, part, names, rng))
+        if isinstance(value, str):
+            pre, post = self.matrix.tocoo().coords
+            names = {"i": pre.astype(np.int64), "j": post.astype(np.int64), **names}
+        value = draw(name, value, self.matrix.nnz, names, rng)
+        if np.shape(value) not in ((), (self.matrix.nnz,), self.matrix.shape):
+            raise ValueError(
+                f"{name} has shape {np.shape(value)}. Give one value, a range (low, high), an "
+                f"expression, a {self.matrix.shape} matrix, or a dict with the keys {KINDS}."
+            )
+        if isinstance(value, list | tuple):
+            value = Quantity(value)
+        return value[self.matrix.tocoo().coords] if np.ndim(value) == 2 else value
+
+    def weights(self, data: Any) -> "Wiring":
+        """This wiring with these weights, and without the synapses whose weight is zero."""
+        matrix = self.matrix.copy()
+        matrix.data[:] = data
+        matrix.eliminate_zeros()
+        return Wiring(matrix, self.is_inhibitory)
+
+    def balanced(self, coupling: float, inhibition: float) -> "Wiring":
+        """Weights under Dale's law.
+
+        An excitatory weight is `coupling` over the mean number of synapses on a cell, and an
+        inhibitory one is `inhibition` times as large, and negative.
+        """
+        parts = round(number("inhibition", inhibition, low=0) * WEIGHT_RESOLUTION)
+        weight = coupling / (self.matrix.nnz / self.matrix.shape[0] or 1)
+        weights = np.where(self.is_inhibitory, weight * (-parts / WEIGHT_RESOLUTION), weight)
+        return self.weights(weights.repeat(np.diff(self.matrix.indptr)))
+
+    def delays(self, delay: Any, dt: Quantity, rng: np.random.Generator) -> IntArray:
+        """Delays in steps: one for all from a time, or else one for each synapse."""
+        if isinstance(delay, Mapping):
+            steps = self._by_kind("synaptic_delay", delay, lambda part: self.delays(part, dt, rng))
+            return steps.astype(np.int64)
+        return draw_delays(delay, self.matrix, dt, rng)
+
+    def _by_kind(self, name: str, value: Mapping[str, Any], resolve: Callable[[Any], Any]) -> Any:
+        parts = [resolve(part) for part in by_kind(name, value)]
+        if len(dimensions := set(map(get_dimensions, parts))) > 1:
+            raise TypeError(f"{name} must have the same units for each kind, but it is {value!r}.")
+        pre, post = self.matrix.tocoo().coords
+        kinds = kinds_of(pre, post, self.is_inhibitory)
+        return Quantity(np.choose(kinds, [np.asarray(p, float) for p in parts]), dimensions.pop())
+
+
+def by_kind(name: str, value: Any) -> list[Any]:
+    """A value for each of the `KINDS`, from a dict or from one value for all."""
+    if not isinstance(value, Mapping):
+        return [value] * len(KINDS)
+    if value.keys() != set(KINDS):
+        raise ValueError(f"{name} needs exactly the keys {KINDS}, but it has {tuple(value)}.")
+    return [value[kind] for kind in KINDS]
+
+
+def kinds_of(pre: np.ndarray, post: np.ndarray, is_inhibitory: np.ndarray) -> IntArray:
+    """Each synapse's place in `KINDS`."""
+    return 2 * is_inhibitory[pre] + is_inhibitory[post]
+
+
+def given_weights(weights: Any, n_neurons: int, unit: Any) -> Wiring:
+    """A user's own matrix: a dense quantity, or a SciPy sparse matrix in `unit`.
+
+    A cell counts as inhibitory if it has a negative weight on any other.
     """
-    weights = random_pattern(n_neurons, connectivity, rng)
-    degree = weights.nnz // n_neurons
-    n_excitatory = round(number("excitatory_fraction", excitatory_fraction, 0, 1) * n_neurons)
-    parts = round(number("inhibition", inhibition, low=0) * WEIGHT_RESOLUTION)
-    weights.data *= coupling / max(degree, 1)
-    weights.data[n_excitatory * degree :] *= -parts / WEIGHT_RESOLUTION
-    weights.eliminate_zeros()
-    return weights
-
-
-def given_weights(weights: Any, n_neurons: int) -> sparse.csr_array:
-    """A user's own matrix: a dense quantity, or a SciPy sparse matrix in nS."""
     if not sparse.issparse(weights):
-        weights = values_in("weights", weights, nS)
+        weights = values_in("weights", weights, unit)
     if weights.shape != (n_neurons, n_neurons):
         raise ValueError(
             f"weights has shape {weights.shape}, but n_neurons is {n_neurons}. Pass a square "
@@ -56,7 +112,7 @@ def given_weights(weights: Any, n_neurons: int) -> sparse.csr_array:
     if not np.isfinite(matrix.data).all():
         raise ValueError("weights holds NaN or infinity. Use zero where there is no synapse.")
     within_limit("synapses", matrix.nnz, MAX_SYNAPSES, "Pass sparser weights.")
-    return matrix
+    return Wiring(matrix, (matrix < 0).sum(axis=1) > 0)
 
 
 def draw_delays(
@@ -69,8 +125,8 @@ def draw_delays(
         times = values_in("synaptic_delay", delay, second)
     if times.shape not in ((), (2,), weights.shape) or (times < 0).any():
         raise ValueError(
-            f"synaptic_delay must be one time, a range (low, high) or a {weights.shape} matrix, "
-            f"and not negative, but it is {delay!r}."
+            f"synaptic_delay must be one time, a range (low, high), a {weights.shape} matrix or "
+            f"a dict of those by kind, and not negative, but it is {delay!r}."
         )
     if times.ndim == 1:
         times = rng.uniform(times.min(), times.max(), weights.nnz)
@@ -81,33 +137,3 @@ def draw_delays(
     steps = np.rint(half_steps / 2)
     within_limit("steps of delay", steps.max(initial=0), MAX_VALUES, "Shorten synaptic_delay.")
     return steps.astype(np.int64)
-
-
-def projections(
-    neuron: NeuronModel, weights: sparse.csr_array, delays: FloatArray
-) -> tuple[Projection, ...]:
-    """The synapses of `weights`: one projection for each variable that they add to."""
-    wiring, cells = weights.tocoo(), Span(0, 0, weights.shape[0])
-    parts: list[tuple[str, Any, int]] = [(neuron.synapse_variable, slice(None), 1)]
-    if neuron.inhibitory_variable is not None:
-        negative = wiring.data < 0
-        parts = [(parts[0][0], ~negative, 1), (neuron.inhibitory_variable, negative, -1)]
-    return tuple(
-        Projection(
-            name=f"synapses_{variable}",
-            source=cells,
-            target=cells,
-            pre=wiring.row[chosen],
-            post=wiring.col[chosen],
-            equations="synaptic_weight : siemens (constant)",
-            values={"synaptic_weight": wiring.data[chosen] * (sign * float(nS))},
-            pathways={
-                "pre": Pathway(
-                    code=f"{variable}_post += synaptic_weight",
-                    delay=delays if len(delays) == 1 else delays[chosen],
-                )
-            },
-        )
-        for variable, chosen, sign in parts
-        if wiring.data[chosen].size
-    )

@@ -223,6 +223,7 @@ FAULTS = [
     synapses(operations=(Operation("w = 0", 1, (0, 1)),)),
     pathway(code=f"w = {NO_ARITHMETIC}"),
     pathway(code="place_post = 5"),
+    pathway(code="j = 5"),
     pathway(side="both"),
     pathway(event="burst"),
     pathway(delay=np.zeros(2)),

@@ -74,6 +74,24 @@ def test_cells_start_from_their_own_values():
     assert first["v"][0] == pytest.approx([-0.07, -0.06, -0.055]) and not first["u"][0].any()
 
 
+@pytest.mark.parametrize("start", [(-60 * mV, -40 * mV), "v_r + rand()*(v_t - v_r)"])
+def test_a_random_start_is_drawn_in_fit_from_the_seed(start):
+    neuron = NeuronModel(initial={"v": start, "u": "b*(v - v_r) * int(i < N/2 and not i == 0)"})
+    before = np.random.get_state()  # noqa: NPY002
+    one, same, other = (
+        SpikingReservoir(400, neuron=neuron, random_state=seed).fit([0.0]) for seed in (0, 0, 1)
+    )
+    np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
+    first = one.simulate([0.0], ["v", "u"]).variables
+    v, u = first["v"][0], first["u"][0]
+    assert np.percentile(v, [0, 50, 100]) == pytest.approx([-0.06, -0.05, -0.04], abs=0.0015)
+    assert u[1:200] * 1e9 == pytest.approx(-2 * (v[1:200] + 0.06)) and not u[200:].any()
+    assert (np.asarray(same.neuron_.initial["v"]) == v).all() and not u[0]
+    assert (np.asarray(other.neuron_.initial["v"]) != v).all()
+    plain = SpikingReservoir(400, random_state=0).fit([0.0])
+    assert (plain.weights_ != one.weights_).nnz == 0 and (plain.bias_ == one.bias_).all()
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -92,7 +110,13 @@ def test_cells_start_from_their_own_values():
         (lambda: fitted(reset="v = c"), "uses c, which parameters does not give"),
         (lambda: NeuronModel(initial={"w": 1}), "initial names 'w'"),
         (lambda: NeuronModel(initial={"v": -60}), r"initial\['v'\] needs units"),
-        (lambda: NeuronModel(initial={"v": "rand()*mV"}), "a parameter's name"),
+        (lambda: fitted(initial={"v": "rand()"}), r"initial\['v'\] needs units of volt"),
+        (lambda: fitted(initial={"v": "v_r + rand()"}), "valid Brian expression"),
+        (lambda: fitted(initial={"v": "v_rest"}), "v_rest"),
+        (lambda: fitted(initial={"v": "mV.dim"}), "attributes"),
+        (lambda: fitted(initial={"v": "open(1)"}), "'open' is not defined"),
+        (lambda: fitted(initial={"v": "sqrt(-rand())*mV"}), "one number for each"),
+        (lambda: fitted(initial={"v": (0 * mV, 1 * pA)}), "neither a range"),
         (lambda: NeuronModel(parameters={"d": [1, 2] * pA}).starting_values(3), "each of the 3"),
     ],
 )
