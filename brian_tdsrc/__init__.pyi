@@ -15,6 +15,8 @@ from .objects.reservoir_group import ReservoirGroup as ReservoirGroup
 from .pipeline.limits import OutOfRangeWarning as OutOfRangeWarning
 from .readout.delay_readout import DelayReadout as DelayReadout
 from .reservoirs.esn import ESN as ESN
+from .reservoirs.imported import ImportedReservoir as ImportedReservoir
+from .reservoirs.imported import from_brian as from_brian
 from .reservoirs.spiking import SpikingReservoir as SpikingReservoir
 from .saving import ModelFileError as ModelFileError
 from .saving import save as save

@@ -5,6 +5,7 @@ module before raising that bound.
 """
 
 import importlib
+import logging
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
@@ -64,6 +65,7 @@ __all__ = [
 ]
 
 SPIKES = "_spikespace"  # the variable that lists the neurons that fired in this step
+_EXCUSED: set[tuple[str, str]] = set()
 
 
 def start_variables(group: Group, size: int) -> None:
@@ -216,11 +218,6 @@ def queued_events(pathway: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.repeat(np.arange(len(slots)), list(map(len, slots))), np.concatenate(slots)
 
 
-def n_fired(group: Group, event: str) -> int:
-    """How many cells had this event in the latest step."""
-    return int(group.variables[f"_{event}space"].get_value()[-1])
-
-
 def check_group(group: Group) -> None:
     """Check the equations of a group whose namespace is complete, as a run would."""
     if equations := vars(group).get("equations"):
@@ -274,6 +271,17 @@ def mark_as_run(objects: Iterable[BrianObject]) -> None:
     """Keep Brian from warning that these objects were never part of a network."""
     for part in objects:
         part._network = "none"
+
+
+def excuse_from_running(objects: Iterable[BrianObject]) -> None:
+    """Drop that warning for a user's objects, which stay as they are and may still be run."""
+    _EXCUSED.update((f"The object {part.name!r}", part._creation_stack) for part in objects)
+    logging.getLogger("brian2.core.base.unused_brian_object").addFilter(_is_not_excused)
+
+
+def _is_not_excused(record: logging.LogRecord) -> bool:
+    text = str(record.msg)
+    return not any(text.startswith(name) and text.endswith(place) for name, place in [*_EXCUSED])
 
 
 def living_networks() -> list[Network]:

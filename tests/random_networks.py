@@ -4,6 +4,7 @@ Without noise they are deterministic, whatever the order of their synapses. No t
 is met exactly, so a difference in rounding does not change a spike within a short run.
 """
 
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,15 +38,22 @@ class RandomNetwork(NamedTuple):
     parts: set[str]  # the optional parts that it has
 
 
-def run_in_numpy(network, duration, namespace):
-    """Run without compiling anything."""
+@contextmanager
+def in_numpy():
+    """Keep Brian from compiling anything."""
     before, prefs.codegen.target = prefs.codegen.target, "numpy"
     try:
-        network.run(duration, namespace=namespace)
+        yield
     finally:
         prefs.codegen.target = before
 
 
+@in_numpy()
+def run_in_numpy(network, duration, namespace):
+    network.run(duration, namespace=namespace)
+
+
+@in_numpy()
 def random_network(seed, *, noise=False):
     """A network with its namespace, an input and an output. Some have run before."""
     return _Builder(seed, noise).build()

@@ -6,22 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from brian2 import Equations, Quantity, volt
-from brian2.utils.stringtools import get_identifiers
+from brian2 import Equations, second, volt
 from numpy.typing import NDArray
 from scipy.linalg import svdvals
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
+from ..brian_internals import get_identifiers
+from ..engines.probes import Probe
 from ..estimators.base import ReservoirModel
 from ..estimators.forecaster import Forecaster
 from ..pipeline.limits import OutOfRangeWarning
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings
 from ..reservoirs.base import NO_WINDOW, Reservoir
-from ..reservoirs.spiking import SpikingReservoir
+from ..reservoirs.circuit import CircuitReservoir
+from ..reservoirs.imported import ImportedReservoir
 from ..series import Layout, Series
-from ..spiking.neuron import NeuronModel
+from ..spiking.circuit import Circuit, Population
 from .report import HealthReport
 
 _MAX_SAMPLES = 2000
@@ -69,7 +71,7 @@ def health(model: Any, series: Any = None) -> HealthReport:
         if not isinstance(model, Forecaster):
             return report
         return replace(report, copy_ratio=_copy_ratio(model, raw), strays=_strays(model, raw))
-    if hasattr(model, "n_features_in_"):
+    if getattr(model, "n_features_in_", 0):
         layout = getattr(model, "input_layout_", Layout(model.n_features_in_, False, None))
         trials = _checked(layout.read("series", series))
     else:
@@ -100,27 +102,33 @@ def _reservoir_health(
     on_noise, settled = (rows[min(settling, len(rows) // 2) :] for rows in (on_noise, first))
     singular_values = svdvals(on_noise - on_noise.mean(axis=0))[: len(on_noise) - 1]
     spread = max(np.sqrt(settled.var(axis=0).mean()), _ROUNDING)
-    spiking = isinstance(reservoir, SpikingReservoir)
-    silent, saturated = _stuck_cells(reservoir, settled) if spiking else _stuck_units(settled)
+    circuit = reservoir._circuit() if isinstance(reservoir, CircuitReservoir) else None
+    silent, saturated = _stuck_cells(circuit, settled) if circuit else _stuck_units(settled)
+    spiking = bool(circuit and circuit.are_rates.any())
     return HealthReport(
         spiking=spiking,
-        activity=np.abs(settled).mean(axis=0),
+        imported=isinstance(reservoir, ImportedReservoir),
+        activity=np.abs(settled).mean(axis=0)[circuit.are_rates if circuit and spiking else ...],
         silent_share=float(silent.mean()),
         saturated_share=float(saturated.mean()),
         singular_values=singular_values / (singular_values.sum() or 1),
         # Spiking cells never forget their phase, so it is their rates that have to agree.
         distance=np.sqrt(np.mean((first - second) ** 2, axis=1)) / spread,
-        lowest_potential=_lowest_potential(reservoir, input_delays, inputs) if spiking else None,
+        lowest_potential=_lowest_potential(reservoir, input_delays, inputs) if circuit else None,
     )
 
 
 def _lowest_potential(reservoir: Any, input_delays: IntArray, inputs: FloatArray) -> float | None:
-    """The lowest membrane potential of any cell, or None if the neuron has none in volts."""
-    circuit, lowest = reservoir.circuit_, np.inf
-    if not (names := _potentials(circuit.neuron)):
+    """The lowest membrane potential of the output's cells, or None if they have none in volts."""
+    circuit, lowest = reservoir._circuit(), np.inf
+    columns: dict[str, list[int]] = {}
+    for (cells, _), first in zip(circuit.outputs, circuit.first_features, strict=True):
+        for name in _potentials(circuit.populations[cells.population]):
+            columns.setdefault(name, []).extend(range(first, first + cells.size))
+    if not (names := [Probe(*entry) for entry in columns.items()]):
         return None
     simulation = reservoir.fastest().start(input_delays)
-    n_rows = _STEPS_AT_ONCE // (circuit.steps_per_sample * circuit.n_neurons) + 1
+    n_rows = _STEPS_AT_ONCE // (circuit.steps_per_sample * circuit.n_features) + 1
     # An engine that cannot resume would replay all the earlier pieces for each one.
     for start in range(0, len(inputs) if simulation.resumes else 1, n_rows):
         recorded = simulation.run(inputs[start : start + n_rows], record=names).variables
@@ -128,9 +136,9 @@ def _lowest_potential(reservoir: Any, input_delays: IntArray, inputs: FloatArray
     return float(lowest)
 
 
-def _potentials(neuron: NeuronModel) -> list[str]:
+def _potentials(cells: Population) -> list[str]:
     """The state variables in volts that the threshold tests, itself or through subexpressions."""
-    equations, tested = Equations(neuron.equations), get_identifiers(neuron.threshold)
+    equations, tested = Equations(cells.equations), get_identifiers(cells.events.get("spike", ""))
     for name, expression in equations.get_substituted_expressions(include_subexpressions=True):
         if name in tested & equations.subexpr_names:
             tested |= expression.identifiers
@@ -149,14 +157,28 @@ def _after_random_past(
     return run.features
 
 
-def _stuck_cells(reservoir: Any, rates: FloatArray) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The silent and the saturated. The ceiling is set by the step and the refractory period."""
-    circuit = reservoir.circuit_
-    pause = circuit.neuron.refractory
-    pause = circuit.neuron.parameters.get(pause) if isinstance(pause, str) else pause
-    shortest = 3 * circuit.dt + 1.25 * np.asarray(pause if isinstance(pause, Quantity) else 0.0)
-    silent = rates.max(axis=0) * circuit.filter_tau < 1e-3  # one spike gives at least 0.1
-    return silent, np.median(rates, axis=0) * shortest > 1
+def _stuck_cells(
+    circuit: Circuit, rates: FloatArray
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The silent and the saturated. A variable has no ceiling, and is silent if it is constant."""
+    shortest = np.concatenate(
+        [
+            _shortest_interval(circuit.populations[k], circuit.dt)[start:stop]
+            for (k, start, stop), _ in circuit.outputs
+        ]
+    )
+    never_fires = rates.max(axis=0) * circuit.filter_tau < 1e-3  # one spike gives at least 0.1
+    silent = np.where(circuit.are_rates, never_fires, np.ptp(rates, axis=0) == 0)
+    return silent, circuit.are_rates & (np.median(rates, axis=0) * shortest > 1)
+
+
+def _shortest_interval(cells: Population, dt: float) -> FloatArray:
+    """Each cell's interval when it is near its ceiling, which the step and its pause set."""
+    name, equations = cells.refractory or "", Equations(cells.equations)
+    pause = cells.constants.get(name, 0.0)
+    if name in equations and equations[name].dim == second.dim:
+        pause = cells.values.get(name, 0.0)
+    return np.broadcast_to(3 * cells.every * dt + 1.25 * np.asarray(pause), cells.size)
 
 
 def _stuck_units(states: FloatArray) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

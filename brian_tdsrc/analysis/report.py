@@ -14,33 +14,37 @@ MAX_DIVERGENCE = 0.25
 MAX_COPY_RATIO = 0.95
 MIN_POTENTIAL = -0.15  # volts
 
-# What is wrong, then the remedy for a spiking reservoir, then the one for an ESN.
+# What is wrong, then the remedy for a spiking reservoir, for an ESN, and for a user's network.
 _ADVICE = {
     "silent": (
         "Most neurons carry no signal.",
         "Raise bias or input_scale.",
         "Raise input_scaling.",
+        "Raise input_scale, or leave those cells out of the output.",
     ),
     "saturated": (
         "Many neurons are at their ceiling.",
         "Lower bias, input_scale or coupling, or else dt.",
         "Lower input_scaling, bias_scaling or spectral_radius.",
+        "Lower input_scale, or the network's excitation.",
     ),
     "low_rank": (
         "The neurons all say much the same.",
         "Raise bias_spread or input_scale, so that cells start to fire at different inputs.",
         "Raise input_scaling or spectral_radius.",
+        "Raise input_scale, or make the cells differ from each other.",
     ),
     "diverging": (
         "The features depend on the starting state, not only on the input.",
         "Lower coupling, or raise input_scale. If single spikes show, raise filter_tau.",
         "Lower spectral_radius, or raise leak_rate.",
+        "Raise input_scale, or weaken the synapses. If single spikes show, raise sample_duration.",
     ),
 }
-_HYPERPOLARISED = (
-    "The membrane potential falls to {:.0f} mV, far below that of any real cell. Use real "
-    "inhibition, which has a reversal potential, as NeuronModel.izhikevich_ei() does. Or lower "
-    "coupling, inhibition or input_scale, or raise bias."
+_HYPERPOLARISED = "The membrane potential falls to {:.0f} mV, far below that of any real cell. "
+_DEPOLARISING = (
+    "Use real inhibition, which has a reversal potential, as NeuronModel.izhikevich_ei() does. Or "
+    "lower coupling, inhibition or input_scale, or raise bias."
 )
 _COPYING = (
     "The prediction is no better than a copy of the last input. If the series is more than a "
@@ -79,6 +83,8 @@ class HealthReport:
     strays : bool or None
         Whether a `Forecaster`'s closed loop left the range of the data. It is None if the series
         is too short to continue.
+    imported : bool
+        Whether the reservoir came from `from_brian`, which has other remedies.
     """
 
     spiking: bool
@@ -90,6 +96,7 @@ class HealthReport:
     lowest_potential: float | None = None
     copy_ratio: float | None = None
     strays: bool | None = None
+    imported: bool = False
 
     @property
     def effective_rank(self) -> float:
@@ -118,13 +125,15 @@ class HealthReport:
             "low_rank": not (silent or saturated) and self.effective_rank < least_rank,
             "diverging": not silent and self.divergence > MAX_DIVERGENCE,
         }
+        kind = 2 if self.imported else 0 if self.spiking else 1
         found = {
-            name: f"{what} {for_spikes if self.spiking else for_rates}"
-            for name, (what, for_spikes, for_rates) in _ADVICE.items()
+            name: f"{what} {remedies[kind]}"
+            for name, (what, *remedies) in _ADVICE.items()
             if failed[name]
         }
         if not silent and (lowest := self.lowest_potential or 0) < MIN_POTENTIAL:
-            found["hyperpolarised"] = _HYPERPOLARISED.format(1e3 * lowest)
+            remedy = "Lower input_scale, or the inhibition." if self.imported else _DEPOLARISING
+            found["hyperpolarised"] = _HYPERPOLARISED.format(1e3 * lowest) + remedy
         if self.copy_ratio is not None and self.copy_ratio > MAX_COPY_RATIO:
             found["copying"] = _COPYING
         if self.strays:

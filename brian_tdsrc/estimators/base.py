@@ -18,6 +18,7 @@ from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings
 from ..pipeline.task import Task
 from ..reservoirs.base import Reservoir
+from ..reservoirs.circuit import CircuitReservoir
 from ..reservoirs.recording import Recording, VariablesToRecord, outputs_to_record
 from ..reservoirs.spiking import SpikingReservoir
 from ..saving import Saveable
@@ -35,7 +36,7 @@ class ReservoirModel(Saveable, BaseEstimator):
 
     Parameters
     ----------
-    reservoir : SpikingReservoir or ESN, optional
+    reservoir : SpikingReservoir, ESN or the result of `from_brian`, optional
         By default ``SpikingReservoir()``. It is copied, and never changed.
     n_lags : int or "auto", optional
         How many copies of the features the readout sees, the present one included.
@@ -76,7 +77,7 @@ class ReservoirModel(Saveable, BaseEstimator):
         The fitted model as frozen data, which predictions, streams and exports all use.
     scaler_ : Scaler
         The `mean_` and `scale_` of each input channel.
-    reservoir_ : SpikingReservoir or ESN
+    reservoir_ : the fitted copy of `reservoir`
     readout_ : DelayReadout
         It works in scaled units, and learns what the linear part leaves over.
     settings_ : Settings
@@ -193,7 +194,8 @@ class ReservoirModel(Saveable, BaseEstimator):
         """An unfitted copy of the reservoir with a fixed seed, and a seed for training noise."""
         if self.reservoir is not None and not isinstance(self.reservoir, Reservoir):
             raise TypeError(
-                f"reservoir must be a SpikingReservoir(...) or an ESN(...), not {self.reservoir!r}."
+                "reservoir must be a SpikingReservoir(...), an ESN(...) or from_brian(...), not "
+                f"{self.reservoir!r}."
             )
         reservoir = SpikingReservoir() if self.reservoir is None else clone(self.reservoir)
         seed = reservoir.random_state if self.random_state is None else self.random_state
@@ -225,11 +227,11 @@ class ReservoirModel(Saveable, BaseEstimator):
     ) -> list[tuple[FloatArray, Recording]]:
         circuit = self._circuit()
         with using_cores(self.n_jobs):
-            runs = self.pipeline_.run_trials(trials, outputs_to_record(record))
-        return [(outputs, Recording.of(run, circuit)) for outputs, run in runs]
+            runs = self.pipeline_.run_trials(trials, outputs_to_record(record, circuit))
+        return [(outputs, Recording.of(run, circuit, record)) for outputs, run in runs]
 
     def _circuit(self) -> Any:
-        if not isinstance(self.reservoir_, SpikingReservoir):
+        if not isinstance(self.reservoir_, CircuitReservoir):
             plain = "forecast" if self.pipeline_.forecasts else "predict"
             raise TypeError(f"simulate records spikes, and this reservoir has none. Use {plain}.")
-        return self.reservoir_.circuit_
+        return self.reservoir_._circuit()

@@ -94,8 +94,8 @@ class Forecaster(SeriesModel, OneStepModel):
         """Like `forecast`, but return a `Recording` with the spikes and the variables `record`."""
         check_is_fitted(self)
         circuit = self._circuit()
-        forecast, run = self._close_loop(n_steps, history, outputs_to_record(record))
-        return replace(Recording.of(run, circuit), forecast=forecast)
+        forecast, run = self._close_loop(n_steps, history, outputs_to_record(record, circuit))
+        return replace(Recording.of(run, circuit, record), forecast=forecast)
 
     def stream(self, history: Any = None, *, forgetting: float = 0.99) -> Stream:
         """A `Stream` for live data, at rest or after `history`."""

@@ -24,7 +24,7 @@ from ..spiking.circuit import (
     Projection,
     TimedValues,
 )
-from .spikes import check_nothing_waits, generator_spikes, spikes_in_flight
+from .spikes import generator_spikes, spikes_in_flight
 from .survey import Survey, refusal
 from .text import expression, line, new_name, statements
 
@@ -45,7 +45,6 @@ def copy_groups(
     survey: Survey, namespace: Mapping[str, Any]
 ) -> tuple[tuple[Population, ...], tuple[Projection, ...]]:
     """The populations and the projections, with the constants that `namespace` gives them."""
-    check_nothing_waits(survey)
     return (
         tuple(_Copy(group, survey, namespace).population() for group in survey.populations),
         tuple(_Copy(group, survey, namespace).projection() for group in survey.synapses),

@@ -28,6 +28,12 @@ def generator_spikes(group: SpikeGeneratorGroup, survey: Survey) -> tuple[Events
 
 def spikes_in_flight(pathway: Any, survey: Survey) -> Events:
     """The spikes behind the synaptic events that wait in a pathway's queue."""
+    # Brian clears the last step's spikes after a run, but not those of a generator.
+    slot, source = survey.slot(pathway), pathway.source
+    is_left = isinstance(source, SpikeGeneratorGroup) and len(source.spikes) and slot.active
+    if is_left and (slot.order < survey.slot(source).order or not source.active):
+        reason = f"it has yet to act on the last spikes of {source.name!r}"
+        raise refusal(pathway, f"{reason}. Copy the network before you run it")
     waits, synapses = internals.queued_events(pathway)
     if not len(waits):
         return NO_EVENTS
@@ -43,23 +49,6 @@ def spikes_in_flight(pathway: Any, survey: Survey) -> Events:
         reason = "its delays, synapses or time step have changed while spikes were under way"
         raise refusal(pathway.synapses, f"{reason}. Run the network for its longest delay first")
     return Events(ticks * survey.every(clock), fired)
-
-
-def check_nothing_waits(survey: Survey) -> None:
-    """Refuse a schedule under which the last step's spikes would still act in the next one."""
-    pathways = [part for group in survey.synapses for part in internals.pathways_of(group).values()]
-    resets = [
-        part for group in survey.populations for part in vars(group).get("resetter", {}).values()
-    ]
-    for reader in [*pathways, *resets]:
-        span = survey.span(reader.source if reader in pathways else reader.group)
-        assert span is not None
-        group, slot = survey.populations[span.population], survey.slot(reader)
-        threshold = survey.slot(internals.runners_of(group)[f"threshold {reader.event}"])
-        is_late = slot.active and (slot.order < threshold.order or not threshold.active)
-        if is_late and internals.n_fired(group, reader.event):
-            reason = "it runs before the threshold, and has yet to act on the last step's spikes"
-            raise refusal(reader, f"{reason}. Copy the network before you run it")
 
 
 def _events(steps: np.ndarray, cells: np.ndarray) -> Events:

@@ -69,6 +69,7 @@ class Survey:
 
     def __init__(self, network: Any) -> None:
         objects, time = _objects_and_time(network)
+        internals.excuse_from_running(objects)
         ignored = {part.id for part in _with_contents(_of_kind(objects, _OBSERVERS))}
         objects = [part for part in objects if part.id not in ignored]
         self.populations = _of_kind(objects, _POPULATIONS)

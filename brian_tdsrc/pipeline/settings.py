@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from ..arrays import IntArray
 from ..checks import MAX_FEATURES, number, one_of, whole_number
@@ -79,7 +78,7 @@ class Settings:
 
     def drawn(self, reservoir: Reservoir, n_channels: int) -> Reservoir:
         """A copy of `reservoir`, fitted to take this window of that many channels."""
-        return clone(reservoir).fit(np.zeros((1, n_channels * self.window)))
+        return reservoir.drawn(n_channels, self.window)
 
     def readout(self, **more: Any) -> DelayReadout:
         """An unfitted readout with these settings."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
@@ -33,16 +33,14 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         The values of `X` do not matter, and `y` is ignored.
         """
         layout = Series.read("X", X).layout
-        n_channels = layout.n_channels
-        n_neurons = whole_number("n_neurons", self.n_neurons, high=MAX_NEURONS)
-        remedy = "Use fewer neurons, and check that time is the first axis."
-        within_limit("input weights", n_channels * n_neurons, MAX_VALUES // 10, remedy)
-        rng = random_generator(self.random_state)
-        self.noise_seed_, fitted = int(rng.integers(2**31)), self._draw(n_channels, rng)
-        self.__dict__.update(fitted, n_features_in_=n_channels, input_layout_=layout)
-        if layout == Layout(n_channels, layout.flat, None):
+        self._fit_channels(layout.n_channels).input_layout_ = layout
+        if layout == Layout(layout.n_channels, layout.flat, None):
             del self.input_layout_
         return self
+
+    def drawn(self, n_channels: int, window: int) -> Self:
+        """A copy that is fitted to take this many samples of a signal at once."""
+        return clone(self).fit(np.zeros((1, n_channels * window)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
@@ -123,6 +121,15 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     @abstractmethod
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         """Check the parameters, and return the fitted attributes."""
+
+    def _fit_channels(self, n_channels: int) -> Self:
+        n_neurons = whole_number("n_neurons", self.n_neurons, high=MAX_NEURONS)
+        remedy = "Use fewer neurons, and check that time is the first axis."
+        within_limit("input weights", n_channels * n_neurons, MAX_VALUES // 10, remedy)
+        rng = random_generator(self.random_state)
+        self.noise_seed_, fitted = int(rng.integers(2**31)), self._draw(n_channels, rng)
+        self.__dict__.update(fitted, n_features_in_=n_channels)
+        return self
 
     def _check_shapes(self, **shapes: tuple[int, ...]) -> None:
         """Users may replace fitted arrays, and compiled code checks no bounds."""

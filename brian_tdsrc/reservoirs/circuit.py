@@ -10,12 +10,13 @@ import numpy as np
 from brian2 import Quantity
 
 from ..arrays import FloatArray, IntArray
-from ..checks import one_of, random_generator, whole_number
+from ..checks import MAX_VALUES, one_of, random_generator, whole_number, within_limit
 from ..engines.fused.spiking import SpikingSimulation
 from ..engines.fused.statements import NotFusable
-from ..engines.simulation import Simulation
+from ..engines.simulation import Run, Simulation
 from ..parallel import Item, Result
-from ..spiking.circuit import Circuit
+from ..spiking.circuit import NO_EVENTS, Circuit, Events
+from ..spiking.spikes import is_one_recording, read_spikes, read_trials
 from ..time_grid import grid_position
 from ..units import seconds, whole_steps
 from .base import NO_WINDOW, Reservoir
@@ -34,7 +35,7 @@ class CircuitReservoir(Reservoir):
 
     dt: Quantity
     sample_duration: Quantity
-    filter_tau: Quantity
+    filter_tau: Any
     filter_stages: int
     engine: str
 
@@ -47,25 +48,78 @@ class CircuitReservoir(Reservoir):
     def _circuit(self) -> Circuit:
         """The fitted reservoir as a general circuit."""
 
-    def simulate(self, X: Any, record: VariablesToRecord = (), *, random_state: Any = None) -> Any:
-        """Like `transform`, but return a `Recording` of rates, spikes and variables.
+    @property
+    def takes_signal(self) -> bool:
+        """Whether its input is a series. Otherwise it is spikes, or there is none."""
+        return True
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Draw the weights, and remember the channels, units and sampling step of `X`.
+
+        The values of `X` do not matter, and `y` is ignored. A reservoir whose input is spikes, or
+        that has none, only draws its noise.
+        """
+        if self.takes_signal:
+            return super().fit(X)
+        if X is not None:
+            copy.copy(self)._fit_channels(0)._spike_trials(X)
+        return self._fit_channels(0)
+
+    def transform(self, X: Any) -> Any:
+        """Start from rest, feed `X` unscaled, and return the features after each sample.
 
         Parameters
         ----------
-        X : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
-            Each trial of a list has noise of its own.
+        X : series of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            Or, if the input is a `SpikeGeneratorGroup`, `Spikes` or a list of them.
+
+        Returns
+        -------
+        series of shape (n_samples, n_features), or a list of them
+            Of the same type as `X`, with its times. Spikes give plain arrays.
+        """
+        if self.takes_signal:
+            return super().transform(X)
+        return self._ready()._play(X, None, ["features"], lambda run: run.features)
+
+    def simulate(
+        self,
+        X: Any = None,
+        record: VariablesToRecord = (),
+        *,
+        duration: Quantity | None = None,
+        random_state: Any = None,
+    ) -> Any:
+        """Like `transform`, but return a `Recording` of rates, spikes and variables.
+
+        Only a signal needs a `fit` first.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples,) or (n_samples, n_channels), Spikes, or a list of them
+            Each trial of a list has noise of its own. Without `X` there is no input.
         record : name, list of names, or dict
-            Variables or subexpressions of the neuron, to keep at every step. A dict gives the
-            cells for each: ``{"v": [0, 1], "s": slice(10), "u": True}``, where True means all.
+            Variables or subexpressions of the output's cells, or ``"group.variable"`` for any
+            group, to keep at every step. A dict gives the cells for each, where True means all,
+            and may give a longer interval: ``{"v": [0, 1], "u": True, "dt": 1 * ms}``.
+        duration : time, optional
+            How long to run without a signal, a whole number of samples. Spikes by default run to
+            the end of the sample in which they end.
         random_state : int or numpy.random.Generator, optional
             Draws new noise for the same wiring. By default every call repeats the noise that
             `fit` drew.
         """
-        reservoir = copy.copy(self)
+        if (X is None) == (duration is None) and (X is None or self.takes_signal):
+            raise TypeError("simulate needs either an input or a duration, as in duration=second.")
+        has_signal = self.takes_signal and X is not None
+        reservoir = copy.copy(self if has_signal else self._ready())
         if random_state is not None:
             reservoir.noise_seed_ = int(random_generator(random_state).integers(2**31))
-        outputs = outputs_to_record(record)
-        return reservoir._map_runs(X, outputs, lambda run: Recording.of(run, self.circuit_))
+        circuit = reservoir._circuit()
+        outputs, label = outputs_to_record(record, circuit), Recording.of
+        if has_signal:
+            return reservoir._map_runs(X, outputs, lambda run: label(run, circuit, record))
+        return reservoir._play(X, duration, outputs, lambda run: label(run, circuit, record))
 
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
         if one_of("engine", self.engine, ENGINES) == "fused":
@@ -111,12 +165,78 @@ class CircuitReservoir(Reservoir):
             )
         return None
 
+    def _ready(self) -> Self:
+        """This reservoir if it is fitted, and otherwise a copy that is."""
+        if self.__sklearn_is_fitted__():
+            return self
+        n_channels = len(np.atleast_2d(np.asarray(getattr(self, "input_weights", None))))
+        return copy.copy(self)._fit_channels(n_channels if self.takes_signal else 0)
+
+    def _spike_trials(self, X: Any) -> tuple[list[Any], bool]:
+        """The trials in `X`, and whether it is a single one."""
+        circuit = self._circuit()
+        if circuit.spike_input is None:
+            raise TypeError(
+                "This reservoir has no input. Use simulate(duration=...), or give from_brian "
+                'input=(group, "variable").'
+            )
+        size, is_single = circuit.populations[circuit.spike_input].size, is_one_recording(X)
+        try:
+            trials = [read_spikes("X", X)] if is_single else read_trials("X", X, size)
+        except TypeError as error:
+            raise TypeError(
+                "This reservoir's input is spikes. Turn a signal into them with encode, or give "
+                f'from_brian input=(group, "variable"). {error}'
+            ) from None
+        return [trial.matched("X", size) for trial in trials], is_single
+
+    def _play(
+        self, X: Any, duration: Any, record: Sequence[Any], convert: Callable[[Run], Any]
+    ) -> Any:
+        """One converted run on the spikes `X`, or on no input, or a list of runs for trials."""
+        circuit = self._circuit()
+        steps, sample = circuit.steps_per_sample, circuit.sample_duration
+        trials: list[Any] = [None]
+        is_single = X is None and duration is not None
+        if not is_single:
+            trials, is_single = self._spike_trials(X)
+        if duration is None:
+            lengths = [max(math.ceil(trial.length(circuit.dt) / steps), 1) for trial in trials]
+        else:
+            length = float(grid_position(seconds("duration", duration), sample))
+            if length % 1 or not length:
+                raise ValueError(
+                    f"duration ({duration}) must be a whole number of samples of "
+                    f"{self.sample_duration}. Change it, or sample_duration."
+                )
+            lengths = [int(length)] * len(trials)
+        remedy = "Run for less time, or raise sample_duration."
+        within_limit("features", sum(lengths) * circuit.n_features, MAX_VALUES, remedy)
+        at_rest = self.start()
+
+        def play(k: int) -> Any:
+            spikes = NO_EVENTS
+            if trials[k] is not None:
+                every = circuit.populations[circuit.spike_input or 0].every
+                ticks, cells = trials[k].on_grid(every * circuit.dt)
+                count = np.searchsorted(ticks * every, lengths[k] * steps)
+                spikes = Events(ticks[:count] * every, cells[:count])
+            inputs = np.zeros((lengths[k], circuit.n_inputs))
+            simulation = at_rest.copy(self.noise_seed_ + k)
+            return convert(simulation.run(inputs, record=record, spikes=spikes))
+
+        results = self.side_by_side(play, range(len(trials)))
+        return results[0] if is_single else results
+
+    def _filter_tau(self) -> float:
+        return seconds("filter_tau", self.filter_tau)
+
     def _timing(self) -> dict[str, Any]:
         steps = whole_steps("sample_duration", self.sample_duration, self.dt)
         return {
             "dt": seconds("dt", self.dt),
             "steps_per_sample": whole_number("sample_duration / dt", steps, 1, MAX_STEPS_A_SAMPLE),
-            "filter_tau": seconds("filter_tau", self.filter_tau),
+            "filter_tau": self._filter_tau(),
             "filter_stages": whole_number(
                 "filter_stages", self.filter_stages, 1, MAX_FILTER_STAGES
             ),

@@ -1,15 +1,18 @@
 """What `simulate` returns."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from brian2 import second
 
 from ..arrays import FloatArray, IntArray
 from ..engines.probes import OUTPUTS, Probe
 from ..engines.simulation import Run
-from ..spiking.single import Circuit
+from ..spiking.circuit import Circuit
+from ..units import whole_steps
 
 VariablesToRecord = str | Sequence[str] | Mapping[str, Any]
 
@@ -21,12 +24,13 @@ class Recording:
     Attributes
     ----------
     rates : array of shape (n_samples, n_neurons)
-        In Hz, taken at `sample_times`, the end of each sample.
+        In Hz, taken at `sample_times`, the end of each sample. Where the output of `from_brian`
+        names a variable, its columns hold that variable.
     spike_indices, spike_times : arrays of shape (n_spikes,)
         In order of time. Times lie inside the step if the neuron model interpolates them.
     variables : dict of arrays of shape (n_steps, n_recorded_neurons)
-        The recorded variables at `step_times`, the start of each step. If `record` chose cells,
-        there is a column for each, in the order given.
+        The recorded variables at `step_times`, the start of each step or of each interval that
+        `record` gave as "dt". If it chose cells, there is a column for each, in the order given.
     forecast : array or None
         From `Forecaster.simulate`: the forecast, whose row ``i`` drove sample ``i``.
     prediction : array or None
@@ -43,19 +47,21 @@ class Recording:
     prediction: Any = None
 
     @classmethod
-    def of(cls, run: Run, circuit: Circuit) -> "Recording":
+    def of(cls, run: Run, circuit: Circuit, record: VariablesToRecord) -> "Recording":
         """Label a run that was asked for `outputs_to_record`."""
         assert run.features is not None
         assert run.spike_indices is not None and run.spike_times is not None
         n_samples, order = len(run.features), np.argsort(run.spike_times, kind="stable")
         n_steps = n_samples * circuit.steps_per_sample if run.variables else 0
+        interval = _interval(record, circuit)
+        stride = interval // math.gcd(interval, circuit.steps_per_sample)
         return cls(
             rates=run.features,
             sample_times=np.arange(1.0, n_samples + 1) * circuit.sample_duration,
             spike_indices=run.spike_indices[order],
             spike_times=run.spike_times[order],
-            variables=run.variables,
-            step_times=np.arange(float(n_steps)) * circuit.dt,
+            variables={n: np.ascontiguousarray(v[::stride]) for n, v in run.variables.items()},
+            step_times=np.arange(0.0, n_steps, interval) * circuit.dt,
         )
 
     def __repr__(self) -> str:
@@ -66,7 +72,7 @@ class Recording:
         )
 
 
-def outputs_to_record(variables: VariablesToRecord) -> list[Any]:
+def outputs_to_record(variables: VariablesToRecord, circuit: Circuit) -> list[Any]:
     """What to ask an engine for: rates, spikes, and a `Probe` for each of these variables."""
     names = [variables] if isinstance(variables, str) else variables
     if not np.iterable(names) or not all(isinstance(name, str) for name in names):
@@ -75,4 +81,13 @@ def outputs_to_record(variables: VariablesToRecord) -> list[Any]:
             f'{{"v": [0, 1]}}, not {variables!r}.'
         )
     cells = names if isinstance(names, Mapping) else dict.fromkeys(names, slice(None))
-    return [*OUTPUTS, *(Probe(name, chosen) for name, chosen in cells.items())]
+    options = ["dt"] if isinstance(names, Mapping) else []
+    every = math.gcd(_interval(variables, circuit), circuit.steps_per_sample)
+    return [*OUTPUTS, *(Probe(name, cells[name], every) for name in cells if name not in options)]
+
+
+def _interval(record: VariablesToRecord, circuit: Circuit) -> int:
+    """The steps from one recorded value to the next."""
+    if not isinstance(record, Mapping) or "dt" not in record:
+        return 1
+    return whole_steps('record["dt"]', record["dt"], circuit.dt * second)

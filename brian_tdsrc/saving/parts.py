@@ -30,8 +30,10 @@ from ..readout.predictor import Predictor
 from ..readout.stack import check_powers, lag_delays
 from ..readout.weights import ReadoutWeights
 from ..reservoirs.esn import ESN
+from ..reservoirs.imported import ImportedReservoir
 from ..reservoirs.spiking import SpikingReservoir
 from ..series import Layout, Series
+from ..spiking.circuit import Circuit
 from .circuits import CIRCUIT_PARTS, check_circuit
 from .classes import estimator, record, with_subclasses
 from .codec import Kind, attributes, typed
@@ -119,7 +121,10 @@ def _check_pipeline(pipeline: Pipeline) -> None:
     delays, projection = pipeline.input_delays.tolist(), getattr(reservoir, "projection_", None)
     agree("the order of the input delays", delays, lag_delays(1, 1, delays).tolist())
     agree("the reservoir's inputs", reservoir.n_features_in_, n_channels * len(delays))
-    n_features = len(reservoir.bias_ if projection is None else projection)
+    if isinstance(reservoir, ImportedReservoir):
+        n_features = reservoir.n_outputs
+    else:
+        n_features = len(reservoir.bias_ if projection is None else projection)
     predictor.check_sizes(n_channels, len(delays), n_features)
     _check_range("input_range", predictor.input_range, n_channels)
     _check_range("correction_range", predictor.correction_range, predictor.n_outputs)
@@ -150,6 +155,15 @@ def _check_spiking(reservoir: SpikingReservoir) -> None:
     if ((delays < 0) | (delays >= MAX_VALUES)).any():
         raise ValueError("a synaptic delay is negative, or far too long.")
     check_circuit(reservoir._circuit())
+
+
+def _check_imported(reservoir: ImportedReservoir) -> None:
+    n_inputs = whole_number("n_features_in_", reservoir.n_features_in_, low=0)
+    agree("the input", n_inputs > 0, typed("circuit", reservoir.circuit, Circuit).drive is not None)
+    whole_number("noise_seed_", reservoir.noise_seed_, 0, 2**32)
+    if hasattr(reservoir, "input_layout_"):
+        agree("the channels", reservoir.input_layout_.n_channels, n_inputs)
+    check_circuit(reservoir.circuit_)
 
 
 def _check_esn(reservoir: ESN) -> None:
@@ -244,6 +258,7 @@ _READOUT_ATTRIBUTES = inspect.get_annotations(DelayReadout)
 
 MODELS: list[Kind] = [
     estimator(SpikingReservoir, _check_spiking, optional=["input_layout_"]),
+    estimator(ImportedReservoir, _check_imported, optional=["input_layout_"]),
     estimator(ESN, _check_esn, optional=["input_layout_"]),
     estimator(DelayReadout, _check_readout, optional=_READOUT_ATTRIBUTES),
     with_subclasses(NEURON),

@@ -5,31 +5,50 @@ import sys
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from brian2 import Quantity, get_dimensions, nS, pA
+import numpy as np
+from brian2 import Quantity, get_dimensions, nS, pA, second
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from ..checks import number, one_of, whole_number
 from ..reservoirs.base import Reservoir
-from ..reservoirs.spiking import SpikingReservoir
+from ..reservoirs.circuit import CircuitReservoir
+from ..reservoirs.imported import ImportedReservoir
+
+_USUAL_RANGES = {
+    "input_scale": (100 * pA, 1500 * pA),
+    "bias": (100 * pA, 800 * pA),
+    "bias_spread": (200 * pA, 1400 * pA),
+    "coupling": (0.01 * nS, 2 * nS),
+}
 
 
-def default_space(reservoir: Reservoir) -> dict[str, Any]:
+def default_space(reservoir: Any) -> dict[str, Any]:
     """Ranges that hold the best values for most series."""
-    if not isinstance(reservoir, SpikingReservoir):
+    if not isinstance(reservoir, CircuitReservoir):
         return {
             "spectral_radius": (0.02, 1.5),
             "leak_rate": (0.1, 1.0),
             "input_scaling": (0.02, 2.0),
             "bias_scaling": (0.1, 2.0),
         }
-    space = {
-        "input_scale": (100 * pA, 1500 * pA),
-        "bias": (100 * pA, 800 * pA),
-        "bias_spread": (200 * pA, 1400 * pA),
-        "filter_tau": (reservoir.filter_tau / 2, reservoir.filter_tau * 3),
+    tau, is_built_in = (
+        reservoir._filter_tau() * second,
+        not isinstance(reservoir, ImportedReservoir),
+    )
+    has_effect = {
+        "input_scale": getattr(reservoir, "input_weights", None) is None,
+        "bias": is_built_in and not np.ndim(reservoir.bias),
+        "bias_spread": is_built_in and not np.ndim(reservoir.bias),
+        "filter_tau": True,
+        "coupling": is_built_in and reservoir.weights is None,
     }
-    if reservoir.weights is None:
-        space["coupling"] = (0.01 * nS, 2 * nS)
+    usual = {"filter_tau": (tau / 2, tau * 3)} | (_USUAL_RANGES if is_built_in else {})
+    space, values = {}, vars(reservoir) | {"filter_tau": tau}
+    for name in filter(has_effect.get, has_effect):
+        if name in usual and get_dimensions(values[name]) == usual[name][0].dim:
+            space[name] = usual[name]
+        elif values[name]:  # for any other network, only the present value tells the size
+            space[name] = tuple(sorted([values[name] / 4, values[name] * 4]))
     return space
 
 
@@ -82,9 +101,13 @@ def _distribution(name: str, values: Any, reservoir: Reservoir) -> BaseDistribut
 
 def _declared_types(reservoir: Reservoir, name: str) -> set[Any]:
     """The types in a parameter's annotation or, if it has none, the type of its default."""
-    path, _, name = name.rpartition("__")
+    path, _, last = name.rpartition("__")
+    path, name = (path, last) if path in reservoir.get_params() else ("", name)
     owner = reservoir.get_params()[path] if path else reservoir
-    parameter = inspect.signature(type(owner), eval_str=True).parameters[name]
+    parameter = inspect.signature(type(owner), eval_str=True).parameters.get(name)
+    if parameter is None:  # a constant of a network, in whose equations 5 means 5.0
+        kind = type(owner.get_params()[name])
+        return {float if kind is int else kind}
     if parameter.annotation is not parameter.empty:
         return set(get_args(parameter.annotation) or [parameter.annotation])
     return {

@@ -194,7 +194,7 @@ class Output(NamedTuple):
     variable: str | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Circuit:
     """A network at rest, with its input and its output.
 
@@ -223,6 +223,10 @@ class Circuit:
     first_step: int = 0
     noise_seed: int = 0
 
+    def __repr__(self) -> str:
+        cells, synapses = (sum(g.size for g in gs) for gs in (self.populations, self.projections))
+        return f"<Circuit of {cells:,} cells and {synapses:,} synapses>"
+
     @property
     def groups(self) -> tuple[Population | Projection, ...]:
         """The populations, and after them the projections."""
@@ -236,6 +240,11 @@ class Circuit:
     @property
     def n_features(self) -> int:
         return sum(output.cells.size for output in self.outputs)
+
+    @property
+    def are_rates(self) -> np.ndarray:
+        """For each feature, whether it is filtered spikes and not a variable."""
+        return np.concatenate([np.full(cells.size, not name) for cells, name in self.outputs])
 
     @property
     def first_features(self) -> list[int]:

@@ -1,0 +1,71 @@
+"""How strong an input has to be for a network of which nothing is known."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from brian2 import Quantity, amp, coulomb, farad, siemens
+from sklearn.base import clone
+
+from ..spiking.circuit import Output
+
+_RESPONSE = 100.0  # Hz, between the inputs 1 and -1 at the largest weight
+_LEAST_RESPONSE = 10.0
+_DURATION = 0.2  # seconds, of each run
+_TINY_UNITS = [unit.dim for unit in (amp, coulomb, farad, siemens)]  # a cell has nanos of these
+_DECADES = 12
+
+
+def probed_scale(reservoir: Any) -> Any:
+    """The input weight that changes the rates of the driven cells by about 100 Hz.
+
+    Single spikes are noise to a readout, so the signal has to be worth several in each sample.
+    The weight grows tenfold until it is enough, or until the cells can respond no further.
+    """
+    dim, drive = reservoir._input_dim, reservoir.circuit.drive
+    population = reservoir.circuit.populations[drive.cells.population]
+    problem = (
+        f"No input_scale could be found, since {drive.variable!r} has too little effect on the "
+        f"spikes of {population.name!r}. Pass input_scale, in the units of that variable."
+    )
+    if not population.fires:
+        raise ValueError(problem)
+    respond, responses = _responding(reservoir), {}
+    for scale in (1e-13 if dim in _TINY_UNITS else 1e-5) * 10.0 ** np.arange(_DECADES):
+        responses[scale] = response = respond(scale)
+        best = np.nanmax([0, *responses.values()])
+        if not response < _RESPONSE or (best > _LEAST_RESPONSE and response < best):
+            break
+    # Cells that saturate get the weight that takes them half of the way there.
+    target = _RESPONSE if best >= _RESPONSE else best / 2
+    if best < _LEAST_RESPONSE:
+        raise ValueError(problem)
+    high = min(scale for scale, response in responses.items() if response >= target)
+    for factor in 10 ** (0.5 ** np.arange(1, 4)):
+        high = high / factor if respond(high / factor) >= target else high
+    rounded = float(f"{high:.2g}")
+    return rounded if dim.is_dimensionless else Quantity(rounded, dim=dim)
+
+
+def _responding(reservoir: Any) -> Any:
+    """A function from a weight to the change of rate that it causes, or to NaN if that blows up."""
+    circuit, cells = reservoir.circuit, reservoir.circuit.drive.cells
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], cells.size)
+    probe = clone(reservoir).set_params(
+        circuit=replace(circuit, outputs=(Output(cells),)),
+        input_weights=Quantity(signs, dim=reservoir._input_dim),
+        random_state=0,
+    )
+    at_rest, sample = probe._ready().fastest().start(), float(probe.sample_duration)
+    ones = np.ones((math.ceil(_DURATION / sample), 1))
+
+    def respond(scale: float) -> float:
+        try:
+            runs = [at_rest.copy().run(x * ones, record=["spikes"]) for x in (scale, -scale)]
+        except FloatingPointError:
+            return math.nan
+        up, down = (signs[run.spike_indices].sum() for run in runs)
+        return float(abs(up - down) / (cells.size * len(ones) * sample))
+
+    return respond
