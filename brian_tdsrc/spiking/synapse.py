@@ -253,13 +253,16 @@ def _with_current(neuron: NeuronModel, tau: Quantity, tau_inh: Quantity | None) 
         )
     total = {neuron.input_variable: f"({neuron.input_variable} + {' - '.join(currents)})"}
     unit = base_unit(Equations(neuron.equations)[neuron.input_variable].dim)
-    # Only the right-hand sides change, so that the input keeps its own declaration.
-    lines = [re.sub("=[^:]*", lambda m: word_substitute(m[0], total), code_of(neuron.equations))]
-    lines += [f"d{name}/dt = -{name} / tau_{name} : {unit}" for name in currents]
-    events = {name: getattr(neuron, name) for name in ("threshold", "reset", "refractory")}
+    # The input keeps its own declaration, and a reset can still assign to it.
+    read = {"equations": "=[^:]*", "reset": "=[^;\n]*", "threshold": ".+", "refractory": ".+"}
+    texts = {
+        name: re.sub(pattern, lambda found: word_substitute(found[0], total), code_of(text))
+        for name, pattern in read.items()
+        if isinstance(text := getattr(neuron, name), str)
+    }
+    texts["equations"] += "".join(f"\nd{n}/dt = -{n} / tau_{n} : {unit}" for n in currents)
     return neuron._changed(
-        **{n: word_substitute(text, total) for n, text in events.items() if isinstance(text, str)},
-        equations="\n".join(lines),
+        **texts,
         parameters={**neuron.parameters, **taus},
         synapse_variable="I_syn",
         inhibitory_variable=None if tau_inh is None else "I_syn_inh",

@@ -1,4 +1,4 @@
-"""Only plain arithmetic in a neuron's text is saved or loaded."""
+"""Only plain arithmetic in a neuron's or a synapse's text is saved or loaded."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pytest
 from brian2 import Equations, TimedArray, ms, pA
 from saved_files import edited
 
-from brian_tdsrc import ModelFileError, NeuronModel, SpikingReservoir, load, save
+from brian_tdsrc import ModelFileError, NeuronModel, SpikingReservoir, SynapseModel, load, save
 from brian_tdsrc.saving.text import MAX_TEXT
 
 LIF = NeuronModel.lif()
@@ -93,6 +93,7 @@ def changes():
         yield {"method": text}
         yield {"synapse_variable": text}
         yield {"parameters": {text: 1.0}}
+        yield {"initial": {"v": text}}
     yield {"reset": "import math"}
     yield {"reset": "v.x = 1"}
     yield {"reset": "v = s = 1"}
@@ -103,10 +104,21 @@ def changes():
     yield {"input_variable": None}
 
 
-def test_other_text_is_refused_before_brian_sees_it(tmp_path, monkeypatch):
-    save(LIF, tmp_path / "cell")
+def synapse_changes():
+    for text in NOT_ARITHMETIC:
+        yield {"equations": f"x = {text} : 1"}
+        yield from ({name: f"target_post += {text}"} for name in ("on_pre", "on_post"))
+        yield from ({name: text} for name in ("method", "target"))
+        for values in ({text: 1.0}, {"x": text}, {"x": {"E->E": text}}):
+            yield from ({name: values} for name in ("parameters", "initial"))
+    yield {"on_pre": "target_post += synaptic_weight; j = 99"}
+
+
+@pytest.mark.parametrize(("model", "changes"), [(LIF, changes), (SynapseModel(), synapse_changes)])
+def test_other_text_is_refused_before_brian_sees_it(tmp_path, monkeypatch, model, changes):
+    save(model, tmp_path / "cell")
     reached = []
-    monkeypatch.setattr(NeuronModel, "__post_init__", lambda neuron: reached.append(neuron))
+    monkeypatch.setattr(type(model), "__post_init__", lambda model: reached.append(model))
     for change in changes():
         with edited(tmp_path / "cell", tmp_path / "changed") as (document, _):
             document["model"].update(change)

@@ -146,6 +146,15 @@ def test_a_current_decays_and_acts_as_the_input_does(weight, tau, engine):
     assert_allclose(v * 1e3, weight * tau / (tau - 10) * (np.exp(-t / tau) - np.exp(-t / 10)))
 
 
+def test_a_current_reaches_a_threshold_and_a_reset_that_read_the_input(engine):
+    cell = NeuronModel("seen : 1\nI_in : 1", "I_in > 0.5", "seen += I_in; I_in = 0")
+    pair = {"weights": np.array([[0, 0.9], [0, 0]]), "bias": [0, 0], "input_weights": [1, 0]}
+    synapse = SynapseModel.current(1.5 * ms)  # each Euler step leaves two thirds
+    reservoir = SpikingReservoir(2, neuron=cell, synapse=synapse, engine=engine, **pair)
+    seen = reservoir.fit([0.0]).simulate([1.0], "seen").variables["seen"]
+    assert_allclose(seen[-1], [1, 0.6])
+
+
 CELLS = {
     "default": (None, pA, mV, {}),
     "paper": (NeuronModel(), pA, mV, {}),
@@ -313,6 +322,12 @@ def test_the_published_column_fires_as_in_plain_brian(engine):
     assert_allclose(recording.spike_times, spikes.t / second)
 
 
+@pytest.mark.slow
+def test_the_column_fires_alike_in_a_standalone_program():
+    first, other = (column(engine=name).simulate([1.0]) for name in ("runtime", "cpp_standalone"))
+    assert_array_equal(first.spike_indices, other.spike_indices)
+
+
 def test_all_that_was_drawn_is_saved_and_copied(tmp_path):
     synapse = SynapseModel.tsodyks_markram(
         SynapseModel.current(3 * ms), U=(0.1, 0.5), D=by_kind(*["(1 + rand())*second"] * 4)
@@ -325,6 +340,15 @@ def test_all_that_was_drawn_is_saved_and_copied(tmp_path):
     assert_same(loaded.fit([0.0])._circuit(), reservoir._circuit())
     recovery = reservoir.synapse_.parameters["tau_recovery"] / second
     assert len(set(recovery)) == reservoir.weights_.nnz and 1 < recovery.min() < recovery.max() < 2
+
+
+def test_values_for_other_synapses_are_refused(tmp_path):
+    reservoir = column(engine="runtime")
+    reservoir.synapse_ = column(length_scale=1).synapse_
+    save(reservoir, tmp_path / "column")
+    for use in (lambda: load(tmp_path / "column"), lambda: reservoir.transform([0.0])):
+        with pytest.raises(ValueError, match=r"one for each of the .* synapses"):
+            use()
 
 
 def test_an_estimator_feeds_your_input_weights_no_window_unless_it_is_given():
