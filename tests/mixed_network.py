@@ -3,6 +3,7 @@
 The Brian network first runs for a while, and the circuit starts from the state that it reaches.
 """
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,7 +23,10 @@ from brian2 import (
 )
 from brian_support import summed_kernels
 
+from brian_tdsrc.engines.brian import standalone
 from brian_tdsrc.engines.brian.devices import private_device
+from brian_tdsrc.engines.brian.network import Blueprint
+from brian_tdsrc.engines.taps import taps_in
 from brian_tdsrc.spiking import circuit as data
 from brian_tdsrc.spiking.circuit import Events, Operation, Output, Pathway, Slot, Span
 
@@ -57,6 +61,22 @@ def mixed_reference():
     """The circuit, the spikes that it is `given`, and Brian's features, spikes and states."""
     with private_device("runtime", DT):
         return _simulate()
+
+
+def without_spikes_in_flight(circuit):
+    def emptied(pathways):
+        return {name: replace(p, in_flight=data.NO_EVENTS) for name, p in pathways.items()}
+
+    projections = (replace(p, pathways=emptied(p.pathways)) for p in circuit.projections)
+    return replace(circuit, projections=tuple(projections))
+
+
+def write_for_cuda(circuit, folder):
+    """Write the project that the CUDA engine would compile."""
+    blueprint = Blueprint(
+        (0,), None, None, ("features", "spikes"), tuple(taps_in(["slow.v"], circuit))
+    )
+    standalone._generate(folder, "cuda_standalone", without_spikes_in_flight(circuit), blueprint)
 
 
 def _simulate():

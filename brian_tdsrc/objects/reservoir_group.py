@@ -89,7 +89,7 @@ class ReservoirGroup(NeuronGroup):
         elif dt is not None:
             raise ValueError("Give the time step as dt or as clock, not both.")
         _check_time_step(clock, circuit)
-        self.assembly = assembly = Assembly(circuit, name, clock)
+        self._assembly = assembly = Assembly(circuit, name, clock)
         own = _own_population(circuit)
         arguments = {"N": 1, "model": "", "clock": clock}
         super().__init__(**(arguments if own is None else assembly.group_arguments(own)), name=name)
@@ -113,12 +113,12 @@ class ReservoirGroup(NeuronGroup):
 
     @property
     def synapses(self) -> list[ContainedSynapses]:
-        return self.assembly.groups[len(self._circuit.populations) :]
+        return self._assembly.groups[len(self._circuit.populations) :]
 
     @property
     def parts(self) -> dict[str, Any]:
         names = (model.name for model in self._circuit.groups)
-        return dict(zip(names, self.assembly.groups, strict=True))
+        return dict(zip(names, self._assembly.groups, strict=True))
 
     @property
     def input_window(self) -> ArrayGroup:
@@ -153,15 +153,20 @@ class ReservoirGroup(NeuronGroup):
             )
         self._reader.abstract_code = f"value = {signal.expression(self._input)}"
 
+    def __setattr__(self, name: str, value: Any, level: int = 0) -> None:
+        if name == "drive" and name not in self._linked_variables:  # Brian would replace the method
+            raise AttributeError('drive is a method. For a variable, set state("drive")[:].')
+        super().__setattr__(name, value, level + 1)
+
     def before_run(self, run_namespace: dict[str, Any] | None = None) -> None:
-        clocks = self.assembly.clocks
+        clocks = self._assembly.clocks
         _check_time_step(clocks[1], self._circuit)
         for clock in clocks.values():
             keep_in_step(self, clock, clocks[1])
         super().before_run({})
 
     def _add_outputs(self, record: bool) -> Sampler:
-        circuit, groups, steps = self._circuit, self.assembly.groups, self.assembly.clocks[1]
+        circuit, groups, steps = self._circuit, self._assembly.groups, self._assembly.clocks[1]
         name = f"{self.name}_filter"
         clock = Clock(circuit.sample_duration * second, name=f"{name}_clock")
         kernel = {"tau": circuit.filter_tau * second, "stages": circuit.filter_stages}
@@ -205,7 +210,7 @@ class ReservoirGroup(NeuronGroup):
         source.add_array("value")
         self._reader = source.each_sample("", generate_empty_code=False)
         self._window = delay_line(source, "window", source, "value", delays)
-        ends = (self._window, "value"), (self.assembly.groups[population], variable)
+        ends = (self._window, "value"), (self._assembly.groups[population], variable)
         total = WeightedSum(source, "terms", *ends, cells=range(start, stop))
         assign(total.settings([weights], bias))
 

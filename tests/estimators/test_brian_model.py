@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from brian2 import Network, NeuronGroup, StateMonitor, linked_var, ms
+from mixed_network import mixed_reference, write_for_cuda
+from random_networks import CYCLE, random_network
 
-from brian_tdsrc import OutOfRangeWarning, datasets
+from brian_tdsrc import OutOfRangeWarning, datasets, from_brian
 from brian_tdsrc.engines.brian.build import cuda_options, gpu_architectures, make
 from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.estimators.classifier import Classifier
@@ -59,6 +61,25 @@ def test_a_forecaster_in_brian_predicts_and_then_forecasts(forecaster):
     np.testing.assert_array_equal(y[:120], TREND)
     np.testing.assert_allclose(prediction[1:121], forecaster.predict(TREND), rtol=0, atol=1e-9)
     np.testing.assert_allclose(y[120:], forecaster.forecast(10), rtol=0, atol=1e-9)
+
+
+@pytest.fixture(scope="module")
+def imported():
+    """With several clocks, spikes in flight, equations that tell time, and a variable as output."""
+    made = random_network(106)
+    assert made.parts >= {"several clocks", "has run", "timed array", "variable output"}
+    ports = {"input": made.input, "output": made.output, "namespace": made.namespace}
+    options = {"sample_duration": CYCLE, "input_scale": made.unit, "engine": "runtime"}
+    cells = from_brian(made.network, **ports, **options, random_state=0)
+    return Forecaster(cells, **LOOP | {"difference": True}).fit(TREND)
+
+
+def test_an_imported_network_in_brian_predicts_and_then_forecasts(imported):
+    with private_device("runtime", 0.0001):
+        model = imported.to_brian(TREND[:20])
+        monitor = StateMonitor(model, "y", True)
+        Network(model, monitor).run(25 * CYCLE, namespace={})
+    np.testing.assert_allclose(monitor.y.T[20:], imported.forecast(5, TREND[:20]), atol=1e-9)
 
 
 def disturbed(series):
@@ -252,6 +273,12 @@ def test_the_exported_program_holds_the_same_outliers_and_closes_the_same_loop(n
 
 
 @pytest.mark.slow
+def test_an_exported_import_reproduces_python(imported, tmp_path):
+    make(project := imported.export(tmp_path / "project"))
+    check_forecaster(project, tmp_path, imported, 1e-8)
+
+
+@pytest.mark.slow
 def test_the_exported_regressor_matches_columns_by_name(tmp_path):
     X = pd.DataFrame(STILL, columns=['"a", */ {{ b }}\\n', "infections é"])
     X["7"] = WAVES[:, 1]
@@ -308,3 +335,5 @@ def test_the_cuda_closed_loop_compiles_and_runs_where_there_is_a_gpu(forecaster,
     assert (project / "main").stat().st_size > 0
     if gpus:
         check_forecaster(project, tmp_path, forecaster, 1e-6)
+    write_for_cuda(mixed_reference().circuit, engine := tmp_path / "engine")
+    make(engine, *cuda_options(), "ARCH=sm_90", "program.o")  # the one file that is not Brian's

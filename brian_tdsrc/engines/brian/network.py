@@ -61,7 +61,7 @@ class ReservoirNetwork:
         else:
             cells, whole = self.loop.reservoir, self.loop
         self.network = Network(whole, name=f"{NAME}_network")
-        self.sample_clock, groups = cells.rate_filter.clock, cells.assembly.groups
+        self.sample_clock, groups = cells.rate_filter.clock, cells._assembly.groups
         self.generator = None if circuit.spike_input is None else groups[circuit.spike_input]
         self.recordings: dict[str, Variable] = {
             f"final:{k}:{name}": groups[k].variables[name]
@@ -77,7 +77,7 @@ class ReservoirNetwork:
             self.step_monitors.append(self._monitor_spikes(k, groups[k]))
         for k, tap in enumerate(blueprint.taps):
             chosen = groups[tap.group], tap.variable, list(tap.elements)
-            options = {"clock": cells.assembly.clock(tap.every), "order": sys.maxsize}
+            options = {"clock": cells._assembly.clock(tap.every), "order": sys.maxsize}
             self.step_monitors.append(self._monitor(f"tap:{k}", *chosen, **options))
 
     def _monitor(self, key: str, group: Any, variable: str, chosen: Any, **options: Any) -> Any:

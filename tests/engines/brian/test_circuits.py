@@ -10,7 +10,14 @@ import numpy as np
 import pytest
 from brian2 import Hz, Network, StateMonitor, ms, prefs, run, start_scope
 from brian_support import random_readout
-from mixed_network import DT, INPUTS, STEPS, mixed_reference
+from mixed_network import (
+    DT,
+    INPUTS,
+    STEPS,
+    mixed_reference,
+    without_spikes_in_flight,
+    write_for_cuda,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 from brian_tdsrc import ReservoirGroup
@@ -75,15 +82,8 @@ def test_a_mixed_circuit_in_two_pieces_equals_plain_brian(engine, reference):
 
 def test_the_comparison_depends_on_spikes_in_flight_and_on_the_time_at_rest(reference):
     circuit = reference.circuit
-    plastic, *others = circuit.projections
-    pathways = {
-        n: replace(p, in_flight=part_of(p.in_flight, 0, 0)) for n, p in plastic.pathways.items()
-    }
-    for changes in [
-        {"first_step": 0},
-        {"projections": (replace(plastic, pathways=pathways), *others)},
-    ]:
-        simulation = BrianSimulation(replace(circuit, **changes), [0], 1, "runtime")
+    for changed in [replace(circuit, first_step=0), without_spikes_in_flight(circuit)]:
+        simulation = BrianSimulation(changed, [0], 1, "runtime")
         got = simulation.run(INPUTS[:2], record=["features"], spikes=reference.given).features
         assert abs(got - reference.features[:2]).max() > 1e-3
 
@@ -100,6 +100,11 @@ def test_a_mixed_circuit_is_one_group_in_a_magic_network(reference, monkeypatch)
     assert_allclose(weights.w.T, reference.states["w"], atol=1e-10)
     with pytest.raises(ValueError, match="Use features"):
         group.rate_filter.rates  # noqa: B018
+    with pytest.raises(AttributeError, match="state"):
+        group.drive = 1
+    level = 3
+    group.v = "level * i"
+    assert group.v[2] == 2 * level
 
 
 @pytest.mark.slow
@@ -187,7 +192,9 @@ def test_slow_clocks_stay_on_their_steps_for_two_minutes():
     assert not late.any()
 
 
-def test_cuda_refuses_spikes_in_flight_by_name(reference):
+def test_cuda_takes_a_mixed_circuit_but_refuses_spikes_in_flight_by_name(reference, tmp_path):
     pytest.importorskip("brian2cuda")
     with private_device("cuda_standalone", DT), pytest.raises(NotImplementedError, match="plastic"):
         ReservoirGroup(reference.circuit)
+    write_for_cuda(reference.circuit, tmp_path)
+    assert "dev_dynamic_array_tdsrc_group0_neuron_index =" in (tmp_path / "program.cu").read_text()
