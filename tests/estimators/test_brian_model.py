@@ -71,9 +71,12 @@ def imported():
     ports = {"input": made.input, "output": made.output, "namespace": made.namespace}
     options = {"sample_duration": CYCLE, "input_scale": made.unit, "engine": "runtime"}
     cells = from_brian(made.network, **ports, **options, random_state=0)
-    return Forecaster(cells, **LOOP | {"difference": True}).fit(TREND)
+    with pytest.MonkeyPatch.context() as patch:  # which spares the fused engine a compilation
+        patch.setattr(type(cells), "fastest", lambda reservoir: reservoir)
+        return Forecaster(cells, **LOOP | {"difference": True}).fit(TREND)
 
 
+@pytest.mark.slow
 def test_an_imported_network_in_brian_predicts_and_then_forecasts(imported):
     with private_device("runtime", 0.0001):
         model = imported.to_brian(TREND[:20])

@@ -103,8 +103,8 @@ def test_a_mixed_circuit_is_one_group_in_a_magic_network(reference, monkeypatch)
     with pytest.raises(AttributeError, match="state"):
         group.drive = 1
     level = 3
-    group.v = "level * i"
-    assert group.v[2] == 2 * level
+    group.total = "level * i"
+    assert group.total[2] == 2 * level
 
 
 @pytest.mark.slow
