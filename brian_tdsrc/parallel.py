@@ -44,6 +44,11 @@ def using_cores(n_jobs: int | None) -> Iterator[None]:
         _cores.reset(token)
 
 
+def usable_cores() -> int:
+    """How many cores the calling thread may keep busy."""
+    return 1 if isinstance(get_active_backend()[0], SequentialBackend) else _cores.get()
+
+
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Map `function`, which should release the GIL, with one BLAS thread for each job.
 
@@ -51,9 +56,9 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     """
     if len(items) < 2:
         return [function(item) for item in items]
-    n_threads = min(len(items), _cores.get())
+    n_threads = min(len(items), usable_cores())
     with blas_threads(1):
-        if n_threads == 1 or isinstance(get_active_backend()[0], SequentialBackend):
+        if n_threads == 1:
             return [function(item) for item in items]
         context = copy_context()
         context.run(_cores.set, _cores.get() // n_threads)

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from .lanes import EACH_LANE, LANES, VECTOR, WIDTH, as_type, assembled
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 def padded(values: Any) -> np.ndarray:
@@ -20,17 +20,17 @@ def padded(values: Any) -> np.ndarray:
     return result
 
 
-def padded_length(n_cells: int) -> int:
-    """Room for whole groups of lanes, and for one spare cell, whose index is `n_cells`."""
-    return (n_cells // WIDTH + 1) * WIDTH
+def padded_length(n_cells: int, grain: int = WIDTH) -> int:
+    """Room for whole groups of cells, and for one spare cell, whose index is `n_cells`."""
+    return (n_cells // grain + 1) * grain
 
 
 def aligned(values: np.ndarray) -> np.ndarray:
     """`values`, or a copy that starts on a cache line, so that no lanes straddle two."""
-    if values.ctypes.data % _CACHE_LINE == 0:
+    if values.ctypes.data % CACHE_LINE == 0:
         return values
-    room = np.empty(values.nbytes + _CACHE_LINE, np.uint8)
-    copy = np.ndarray(values.shape, values.dtype, room.data, -room.ctypes.data % _CACHE_LINE)
+    room = np.empty(values.nbytes + CACHE_LINE, np.uint8)
+    copy = np.ndarray(values.shape, values.dtype, room.data, -room.ctypes.data % CACHE_LINE)
     copy[...] = values
     return copy
 
@@ -107,7 +107,8 @@ def look_up(typing: Any, array: Any, places: Any) -> Any:
         items = Items(context, builder, array, values[0])
 
         def item(place: Any) -> Any:
-            return builder.load(items.at(builder.fptosi(place, ir.IntType(64))))
+            value = builder.load(items.at(builder.fptosi(place, ir.IntType(64))))
+            return context.cast(builder, value, array.dtype, types.float64)
 
         if places != LANES:
             return item(values[1])
@@ -128,3 +129,41 @@ def scatter(typing: Any, array: Any, indices: Any, start: Any, value: Any) -> An
             builder.store(builder.extract_element(vector, lane), items.at(place))
 
     return types.void(array, indices, types.uint64, value), build
+
+
+@intrinsic
+def scatter_add(typing: Any, array: Any, indices: Any, start: Any, value: Any) -> Any:
+    """``np.add.at(array, indices[start : start + WIDTH], value)``"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        items = Items(context, builder, array, values[0])
+        places = Items(context, builder, indices, values[1]).indices(values[2], WIDTH)
+        vector = items.from_lanes(value, values[3])
+        for lane, item in zip(EACH_LANE, map(items.at, places), strict=True):
+            term = builder.extract_element(vector, lane)
+            builder.store(builder.fadd(builder.load(item), term), item)
+
+    return types.void(array, indices, types.uint64, value), build
+
+
+@intrinsic
+def numbered(typing: Any, start: Any) -> Any:
+    """``np.arange(start, start + WIDTH)``"""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = as_type(LANES, context, builder, types.int64, values[0])
+        return builder.fadd(first, VECTOR([float(lane) for lane in range(WIDTH)]))
+
+    return LANES(types.uint64), build
+
+
+@intrinsic
+def tail(typing: Any, array: Any, start: Any) -> Any:
+    """``array[start:]``, but quicker to compile and to run, and with no true length."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        view.data = builder.gep(view.data, [values[1]])
+        return view._getvalue()
+
+    return array(array, types.uint64), build

@@ -25,9 +25,7 @@ Matrix = Annotated[FloatArray, types.float64[:, ::1]]
 Cube = Annotated[FloatArray, types.float64[:, :, ::1]]
 Counts = Annotated[IntArray, types.int64[::1]]
 Indices = Annotated[NDArray[np.int32], types.int32[::1]]
-# Unsigned indices spare Numba its check for negative ones, which would stop vectorisation.
-Offsets = Annotated[NDArray[np.uint32], types.uint32[::1]]
-ShortOffsets = Annotated[NDArray[np.uint16], types.uint16[::1]]
+Words = Annotated[NDArray[np.uint64], types.uint64[::1]]
 
 # Kernels allocate nothing, so they can do without reference counts. Arithmetic may be regrouped,
 # as in Brian's own C++, but NaN and infinity keep their meaning.
@@ -42,6 +40,7 @@ _loaded: dict[str, ModuleType] = {}
 helper = register_jitable(**_OPTIONS)
 inlined = register_jitable(**_OPTIONS, forceinline=True)
 inlined_as_written = register_jitable(**_OPTIONS | {"fastmath": {"contract"}}, forceinline=True)
+rounded_as_written = register_jitable(**_OPTIONS | {"fastmath": False}, forceinline=True)
 
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -60,6 +59,8 @@ def load_kernel(key: str, write_source: Callable[[], str]) -> ModuleType:
 def _numba_type(argument: Any) -> types.Type:
     if isinstance(argument, types.Type):
         return argument
+    if isinstance(argument, str):  # the name of a long array's type
+        return getattr(types, argument)[::1]
     fields = [hint.__metadata__[0] for hint in argument.__annotations__.values()]
     return types.BaseTuple.from_types(fields, argument)
 
@@ -67,6 +68,7 @@ def _numba_type(argument: Any) -> types.Type:
 @cache
 def _toolchain() -> str:
     """Everything besides the model that the machine code depends on."""
-    sources = sorted(path for path in Path(__file__).parent.iterdir() if path.is_file())
+    folders = Path(__file__).parent, Path(__file__).parent.with_name("statements")
+    sources = sorted(path for folder in folders for path in folder.iterdir() if path.is_file())
     versions = [sys.version, numba.__version__, np.__version__]
     return "\n".join(versions + [path.read_text(encoding="utf-8") for path in sources])

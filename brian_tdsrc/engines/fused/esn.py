@@ -1,5 +1,6 @@
 """An echo state network on the fused engine."""
 
+import copy
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +12,16 @@ from scipy import sparse
 
 from ...arrays import FloatArray, IntArray
 from ...checks import one_of, shaped
+from ...spiking.circuit import Events
 from ..simulation import Run
 from .access import padded
 from .compiler import Counts, Indices, Matrix, Real, Vector, load_kernel
 from .lanes import WIDTH
 from .loop import Loop
-from .simulation import NO_NOISE, FusedSimulation, pieces
+from .simulation import FusedSimulation, pieces
 
 _SOURCE = Path(__file__).with_name("esn_kernel.py")
+_NO_NOISE = np.empty((0, 0))
 
 
 class Units(NamedTuple):
@@ -88,21 +91,23 @@ class ESNSimulation(FusedSimulation):
     def _set_own_state(self, state: dict[str, Any]) -> None:
         self.state["units"][: self.n_units] = shaped("units", state["units"], self.n_units)
 
-    def _noise(self, n_samples: int) -> FloatArray:
+    def _stimulus(self, start: int, stop: int) -> FloatArray:
+        """The noise. Copies share a generator, which is slow to copy, until they draw from it."""
         if not self.noise_std:
-            return NO_NOISE
-        return self.noise_std * self._draw_noise(n_samples, self.n_units)
+            return _NO_NOISE
+        self.noise = copy.deepcopy(self.noise)
+        return self.noise_std * padded(self.noise.standard_normal((stop - start, self.n_units)))
 
     def _check(self, n_samples: int) -> None:
         state = self.state["units"][: self.n_units]
         if math.isnan(state.dot(state)):
             raise FloatingPointError("The ESN's state overflowed. Use a weaker input.")
 
-    def _advance(self, loop: Loop, run: Run, record: Sequence[str]) -> None:
+    def _advance(self, loop: Loop, run: Run, record: Sequence[str], spikes: Events) -> None:
         for name in record:
             one_of("For a reservoir without spikes, record", name, ["features"])
         units, advance, arguments = self.units, self.kernel().advance, self._arguments()
         work = len(units.weights) + units.input_weights.size + units.projection.size
         for start, stop in pieces(loop, work, self.n_units if self.noise_std else 0):
-            advance(loop, start, stop, *arguments, self._noise(stop - start))
+            advance(loop, start, stop, *arguments, self._stimulus(start, stop))
             self._check(self.elapsed + stop)

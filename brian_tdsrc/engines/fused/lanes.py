@@ -122,6 +122,14 @@ def power_of_two(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.shl(exponent, whole(52)), x.type)
 
 
+@_compiled
+def exponent_of(builder: Any, x: Any) -> Any:
+    """Two to the 52nd, plus the exponent in the bits of a positive `x`, which is 1023 for one."""
+    whole = ir.VectorType(ir.IntType(64), WIDTH) if x.type == VECTOR else ir.IntType(64)
+    exponent = builder.lshr(builder.bitcast(x, whole), whole(52))
+    return builder.bitcast(builder.or_(exponent, whole(0x433 << 52)), x.type)
+
+
 def _llvm_function(name: str) -> Any:
     def call(builder: Any, x: Any) -> Any:
         full_name = f"llvm.{name}.{f'v{WIDTH}' if x.type == VECTOR else ''}f64"

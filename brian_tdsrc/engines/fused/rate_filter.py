@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from ...spiking.single import Circuit
+from ...spiking.circuit import Circuit
 from .access import load, store
 from .compiler import Matrix, Real, Vector, helper
 from .functions import exp, flushed

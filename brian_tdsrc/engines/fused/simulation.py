@@ -1,6 +1,5 @@
 """What compiled reservoirs share: their buffers, and running in short, interruptible pieces."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from types import ModuleType
@@ -14,7 +13,6 @@ from ...progress import progress_bar
 from ...readout.predictor import Predictor
 from ...spiking.circuit import NO_EVENTS, Events
 from ..simulation import Feedback, Run
-from .access import padded
 from .compiler import unchecked
 from .loop import Loop
 
@@ -22,7 +20,6 @@ _WORK_IN_A_PIECE = 50_000_000  # arithmetic that takes some 50 ms, after which C
 VALUES_IN_A_PIECE = 2_000_000  # of noise or of recorded spikes
 _ABSENT = np.empty((0, 0))
 _RINGS = ("inputs", "features")
-NO_NOISE = np.empty((0, 0))
 
 
 class FusedSimulation(ABC):
@@ -49,18 +46,18 @@ class FusedSimulation(ABC):
 
     @abstractmethod
     def _arguments(self) -> tuple[Any, ...]:
-        """What `advance` takes between its rows and its noise, to record nothing of its own."""
+        """What `advance` takes between its rows and its stimulus, to record nothing of its own."""
 
     @abstractmethod
-    def _noise(self, n_samples: int) -> FloatArray:
-        """The last argument of `advance`."""
+    def _stimulus(self, start: int, stop: int) -> np.ndarray:
+        """The last argument of `advance`, for these rows of the next run."""
 
     @abstractmethod
     def _check(self, n_samples: int) -> None:
         """Refuse a state that has left the finite numbers, after this many samples in all."""
 
     @abstractmethod
-    def _advance(self, loop: Loop, run: Run, record: Sequence[str]) -> None:
+    def _advance(self, loop: Loop, run: Run, record: Sequence[str], spikes: Events) -> None:
         """Run all rows of `loop`, and put in `run` what only this kind of reservoir records."""
 
     @abstractmethod
@@ -85,7 +82,7 @@ class FusedSimulation(ABC):
         run = Run(loop.outputs[1 : n_inputs + 1], loop.outputs[n_inputs:n_rows])
         if "features" in record:
             run.features = loop.features
-        self._advance(loop, run, record)
+        self._advance(loop, run, record, spikes)
         self.elapsed += n_rows
         return run
 
@@ -98,7 +95,7 @@ class FusedSimulation(ABC):
         else:
             _, loop, arguments, advance = self._stepping
             loop.inputs[0] = sample
-        advance(Loop(self.elapsed, *loop[1:]), 0, 1, *arguments, self._noise(1))
+        advance(Loop(self.elapsed, *loop[1:]), 0, 1, *arguments, self._stimulus(0, 1))
         self._check(self.elapsed + 1)
         self.elapsed += 1
         return loop.outputs[1]
@@ -167,11 +164,6 @@ class FusedSimulation(ABC):
         if noise_seed is not None:
             twin.noise = np.random.default_rng(noise_seed)
         return twin
-
-    def _draw_noise(self, n_rows: int, n_columns: int) -> FloatArray:
-        """Standard normal numbers. Copies share a generator, which is slow to copy, until then."""
-        self.noise = copy.deepcopy(self.noise)
-        return padded(self.noise.standard_normal((n_rows, n_columns)))
 
     def __getstate__(self) -> dict:
         return vars(self) | {"_stepping": None}

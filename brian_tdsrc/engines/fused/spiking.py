@@ -1,109 +1,96 @@
-"""A spiking circuit on the fused engine."""
+"""A circuit on the fused engine."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-import brian2
-import jinja2
 import numpy as np
 
 from ...arrays import FloatArray, IntArray
 from ...checks import MAX_VALUES, shaped, within_limit
+from ...parallel import usable_cores
 from ...readout.predictor import Predictor
-from ...spiking.neuron import SPIKE_OFFSET, NeuronModel
-from ...spiking.single import Circuit
-from ..probes import probes_in
+from ...spiking.circuit import NO_EVENTS, Circuit, Events
 from ..simulation import Run, check_not_blown_up
+from ..statements.program import Program, array_name
+from ..statements.translation import Observed, structure, translate
+from ..taps import Tap, joined, taps_in
+from . import state as plain
 from .access import aligned, padded
-from .compiler import Count, Counts, Matrix, Real, Vector, load_kernel
+from .compiler import Count, Counts, Matrix, Vector, load_kernel
+from .layout import POOLS, Layout, lay_out
 from .loop import Loop
+from .printer import kernel_source
 from .rate_filter import Filter
-from .simulation import NO_NOISE, FusedSimulation, pieces
+from .simulation import FusedSimulation, pieces
 from .spike_queue import Queue
-from .statements import translate
-from .synapses import lay_out
-from .timed_arrays import laid_out
+from .team import ALONE, Foreman, Team
 
-_PICO, _NANO = 1e-12, 1e-9
-_LONG_AGO = -1e4  # Brian's first value of lastspike, in seconds
-
-
-class Cells(NamedTuple):
-    """The cells' constants and input, in SI units. Rows are padded, as are those of the state."""
-
-    constants: Vector
-    timed_arrays: Vector
-    bias: Vector
-    input_weights: Matrix
-    dt: Real
-    steps: Count
+_WORK_FOR_A_WORKER = 1000  # in a step, which is about a microsecond; with less, waiting costs more
+_NEVER = np.iinfo(np.int64).max
 
 
 class Log(NamedTuple):
     """Where a kernel records. What is not wanted has length zero."""
 
-    rows: Counts  # for each column of `values`, a row of the state or, after those, of `observed`
-    cells: Counts  # and a cell in that row
+    places: Counts  # for each column of `values`: in the state or, counted from -1 down, in `seen`
+    every: Count
     values: Matrix
-    observed: Matrix  # room for the present values of subexpressions
     spike_cells: Counts
     spike_times: Vector
     n_spikes: Counts
 
 
-_NO_LOG = Log(
-    rows=np.empty(0, int),
-    cells=np.empty(0, int),
-    values=np.empty((0, 0)),
-    observed=np.empty((0, 0)),
-    spike_cells=np.empty(0, int),
-    spike_times=np.empty(0),
-    n_spikes=np.zeros(1, int),
-)
+_NO_PLACES = np.empty(0, np.int64)
+_NO_LOG = Log(_NO_PLACES, 1, np.empty((0, 0)), _NO_PLACES, np.empty(0), np.zeros(1, np.int64))
+
+
+class Machine(NamedTuple):
+    """A circuit's program and layout. To observe more takes another, so others pay nothing."""
+
+    key: str
+    program: Program
+    layout: Layout
+
+    @classmethod
+    def of(cls, circuit: Circuit, observed: Observed = ()) -> "Machine":
+        def program_source() -> str:
+            program = translate(circuit, observed)
+            return f"from {Program.__module__} import *\n\nPROGRAM = {program!r}\n"
+
+        key = repr([structure(circuit), observed])
+        program = load_kernel(key, program_source).PROGRAM
+        layout = lay_out(circuit, program)
+        return cls(key + repr([layout.forms, sorted(layout.homes.items())]), program, layout)
 
 
 class SpikingSimulation(FusedSimulation):
-    """Runs a `Circuit`, whatever its neuron model."""
+    """Runs any `Circuit`."""
 
     def __init__(self, circuit: Circuit, input_delays: IntArray, memory: int) -> None:
-        n_inputs, self.n_neurons = circuit.input_weights.shape
-        super().__init__(n_inputs, self.n_neurons, input_delays, memory, circuit.noise_seed)
-        self.neuron = _with_named_refractory_period(circuit.neuron)
-        self.bundles, self.table, inbox = lay_out(circuit)
-        self.counting = len(self.bundles.weights) == 0
-        self.key = _kernel_key(self.neuron, self.counting)
-        self.filter = Filter.of(circuit)
-        starting_values = {"lastspike": _LONG_AGO, "not_refractory": 1.0}
-        starting_values |= self.neuron.starting_values(self.n_neurons)
-        kernel = self.kernel()
-        self.draws_a_sample = kernel.N_RANDOM * circuit.steps_per_sample
-        self.n_integrated = kernel.N_INTEGRATED
-
-        values = np.zeros((len(kernel.VARIABLES), self.n_neurons))
-        for row, name in enumerate(kernel.VARIABLES):
-            values[row] = np.asarray(starting_values.get(name, 0.0))
-        levels = np.zeros((circuit.filter_stages, self.n_neurons))
-        self.state |= {"cells": padded(values), "inbox": inbox, "filter": padded(levels)}
-        self.cells = Cells(
-            *_constants([self.neuron.parameters[name] for name in kernel.CONSTANTS], circuit.dt),
-            bias=padded(circuit.bias * _PICO),
-            input_weights=padded(circuit.input_weights * _PICO),
-            dt=circuit.dt,
-            steps=circuit.steps_per_sample,
+        n_features = circuit.n_features
+        super().__init__(circuit.n_inputs, n_features, input_delays, memory, circuit.noise_seed)
+        self.circuit, self.machine = circuit, Machine.of(circuit)
+        self.filter, self.foreman = Filter.of(circuit), Foreman()
+        _, program, layout = self.machine
+        self.state |= {name: layout.pools[name].copy() for name in ("values", "words")}
+        self.state["filter"] = padded(np.zeros((circuit.filter_stages, n_features)))
+        integrated = program.state[: program.n_integrated]
+        self.integrated = np.concatenate(
+            [_NO_PLACES, *(plain.places_of(program, layout, name) for name in integrated)]
         )
+        n_lines = sum(
+            circuit.groups[task.group].size * (len(task.each) + 1)
+            for task in program.tasks
+            if task.kind in ("each", "threshold", "sum")
+        )
+        self.work = n_lines // 16 + sum(synapses.size for synapses in circuit.projections) // 128
 
-    def kernel(self, observed: tuple[str, ...] = ()) -> ModuleType:
-        """Its `VARIABLES` name the rows of ``state["cells"]``.
-
-        To record the subexpressions `observed` takes a kernel of its own, so others pay nothing.
-        """
-        source = partial(_kernel_source, self.neuron, self.n_neurons, self.counting, observed)
-        return load_kernel(" ".join([self.key, *observed]), source)
+    def kernel(self, machine: Machine | None = None) -> ModuleType:
+        key, program, layout = machine or self.machine
+        return load_kernel(key, partial(kernel_source, self.circuit, program, layout))
 
     def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:
         """A sample that blows the cells up leaves them as they were."""
@@ -114,144 +101,101 @@ class SpikingSimulation(FusedSimulation):
             vars(self).update(vars(before))
             raise
 
-    def _arguments(self, log: Log = _NO_LOG) -> tuple[Any, ...]:
-        state = self.state
-        state |= {name: aligned(state[name]) for name in ("cells", "inbox")}
-        network = self.cells, self.bundles, self.table, self.filter
-        queue = Queue.empty(self.n_neurons)
-        return *network, queue, log, state["cells"], state["inbox"], state["filter"]
+    def _arguments(
+        self, machine: Machine | None = None, team: Team = ALONE, log: Log = _NO_LOG
+    ) -> tuple[Any, ...]:
+        layout, state = (machine or self.machine).layout, self.state
+        numbers = np.array([layout.numbers[name] for name in self.kernel(machine).NAMES], np.uint64)
+        pools = layout.pools | state | {name: layout.pools[name].copy() for name in ("lists", "seen")}
+        own = team, self.filter, Queue.empty(self.circuit.n_features), log
+        return *own, state["filter"], numbers, *(pools[name] for name in POOLS)
+
+    def _stimulus(self, start: int, stop: int, spikes: Events = NO_EVENTS) -> IntArray:
+        """The seed of the noise, where each population's spikes start, and then those spikes:
+        each a step and a cell, up to a step that never comes."""
+        circuit, steps = self.circuit, self.circuit.steps_per_sample
+        head, parts = np.zeros(1 + len(circuit.populations), np.int64), []
+        if self.machine.program.n_draws:
+            head[0] = self.noise.bit_generator.state["state"]["state"] % 2**63
+        for k, cells in enumerate(circuit.populations):
+            if cells.spikes is not None:
+                origin = self.elapsed * steps if k == circuit.spike_input else 0
+                span = np.array([start, stop]) * steps + self.elapsed * steps - origin
+                own = spikes if k == circuit.spike_input else cells.spikes
+                played = _between(own, *span, 0 if k == circuit.spike_input else cells.period)
+                # A slow group plays a spike at the start of its step, as Brian does.
+                played[:, 0] = (played[:, 0] + origin) // cells.every * cells.every
+                head[1 + k] = len(head) + sum(map(len, parts))
+                parts += [played.ravel(), [_NEVER]]
+        return np.concatenate([head, *parts]) if parts else head
 
     def _own_state(self) -> dict[str, Any]:
-        variables, levels, inbox = self._views()
-        slots = np.roll(inbox, 1 - self.elapsed * self.cells.steps, axis=0)
-        return {
-            "variables": {name: values.copy() for name, values in variables.items()},
-            "filter": levels.copy(),
-            "arriving": slots * (self.bundles.quantum / _NANO),
-        }
+        step, levels = self.elapsed * self.circuit.steps_per_sample, self.state["filter"]
+        state = plain.described(self.circuit, *self.machine[1:], self.state, step)
+        return state | {"filter": levels[:, : self.circuit.n_features].T.copy()}
 
     def _set_own_state(self, state: dict[str, Any]) -> None:
-        variables, levels, inbox = self._views()
+        levels = self.state["filter"][:, : self.circuit.n_features].T
         levels[:] = shaped("filter", state["filter"], *levels.shape)
-        for name, values in variables.items():
-            values[:] = shaped(name, state["variables"][name], self.n_neurons)
-        arriving = shaped("arriving", state["arriving"], *inbox.shape)
-        quanta = arriving / (self.bundles.quantum / _NANO)
-        quanta = np.roll(quanta, self.elapsed * self.cells.steps - 1, axis=0)
-        inbox[:] = np.rint(quanta) if self.counting else quanta
-
-    def _views(self) -> tuple[dict[str, FloatArray], FloatArray, np.ndarray]:
-        """The variables by name, the filter as [cell, stage], and the spikes in flight as
-        [slot, synaptic variable, cell], all without their padding."""
-        cells, levels, inbox = (self.state[name] for name in ("cells", "filter", "inbox"))
-        n, n_variables = self.n_neurons, 1 if self.neuron.inhibitory_variable is None else 2
-        variables = dict(zip(self.kernel().VARIABLES, cells[:, :n], strict=True))
-        return variables, levels[:, :n].T, inbox.reshape(-1, n_variables, inbox.shape[1])[..., :n]
-
-    def _noise(self, n_samples: int) -> FloatArray:
-        if not self.draws_a_sample:
-            return NO_NOISE
-        return self._draw_noise(n_samples * self.draws_a_sample, self.n_neurons)
+        step = self.elapsed * self.circuit.steps_per_sample
+        plain.restore(self.circuit, *self.machine[1:], self.state, step, state)
 
     def _check(self, n_samples: int) -> None:
-        integrated = self.state["cells"][: self.n_integrated, : self.n_neurons]
-        check_not_blown_up(integrated, self.cells.dt, n_samples)
+        check_not_blown_up(self.state["values"][self.integrated], self.circuit.dt, n_samples)
 
-    def _start_log(self, loop: Loop, run: Run, record: Sequence[Any]) -> tuple[ModuleType, Log]:
-        """Make room in `run` for the variables in `record`. Return what will fill it."""
-        probes, kernel = probes_in(record, self.neuron, self.n_neurons), self.kernel()
-        if not probes:
-            return kernel, _NO_LOG
-        observed = tuple(sorted({name for name, *_ in probes} - set(kernel.VARIABLES)))
-        widths = [len(cells) for _, cells, _ in probes]
-        shape = ((len(loop.outputs) - 1) * self.cells.steps, sum(widths))
-        remedy = "Record fewer cells, or a shorter run."
+    def _start_log(self, n_samples: int, taps: list[Tap]) -> tuple[Machine, Log]:
+        """Make room for the variables of `taps`. Return what will fill it."""
+        machine, is_kept = self.machine, self.machine.program.state.__contains__
+        pairs = {(tap.group, tap.variable) for tap in taps}
+        if observed := sorted(pair for pair in pairs if not is_kept(array_name(*pair))):
+            machine = Machine.of(self.circuit, observed)
+        _, program, layout = machine
+        places = []
+        for _, group, variable, elements, *_ in taps:
+            if is_kept(name := array_name(group, variable)):
+                places.append(plain.places_of(program, layout, name).take(elements, mode="clip"))
+            else:
+                start = layout.numbers[f"seen{list(program.observers).index((group, variable))}"]
+                places.append(-1 - start - layout.places[group].take(elements))
+        shape = n_samples * self.circuit.steps_per_sample // taps[0].every, sum(map(len, places))
+        remedy = "Record fewer cells, less often, or a shorter run."
         within_limit("recorded values", math.prod(shape), MAX_VALUES, remedy)
-        names = [*kernel.VARIABLES, *observed]
-        log = _NO_LOG._replace(
-            rows=np.repeat([names.index(name) for name, *_ in probes], widths),
-            cells=np.concatenate([cells for _, cells, _ in probes]),
-            values=np.empty(shape),
-            observed=padded(np.zeros((len(observed), self.n_neurons))),
-        )
-        columns = np.split(log.values, np.cumsum(widths)[:-1], axis=1)
-        run.variables = {name: values for (name, *_), values in zip(probes, columns, strict=True)}
-        return self.kernel(observed), log
+        return machine, Log(np.concatenate(places), taps[0].every, np.empty(shape), *_NO_LOG[3:])
 
-    def _advance(self, loop: Loop, run: Run, record: Sequence[Any]) -> None:
-        n_neurons, steps = self.n_neurons, self.cells.steps
-        kernel, log = self._start_log(loop, run, record)
-        most_spikes = steps * n_neurons if "spikes" in record else 0
-        work = steps * (n_neurons + len(self.bundles.targets) // 16) + self.cells.input_weights.size
-        indices, times = [], []
-        for start, stop in pieces(loop, work, most_spikes + self.draws_a_sample * n_neurons):
+    def _advance(self, loop: Loop, run: Run, record: Sequence[Any], spikes: Events) -> None:
+        circuit, steps, taps = self.circuit, self.circuit.steps_per_sample, taps_in(record, self.circuit)
+        machine, log = self._start_log(len(loop.outputs) - 1, taps) if taps else (self.machine, _NO_LOG)
+        advance, found = self.kernel(machine).advance, []
+        most_spikes = steps * circuit.n_features if "spikes" in record else 0
+        n_workers = min(usable_cores(), self.work // _WORK_FOR_A_WORKER)
+        self.state["values"] = aligned(self.state["values"])
+
+        def work(start: int, stop: int, stimulus: IntArray, team: Team) -> tuple[Any, Any]:
             room = (stop - start) * most_spikes
-            log = log._replace(
-                spike_cells=np.empty(room, int),
-                spike_times=np.empty(room),
-                n_spikes=np.zeros(1, int),
-            )
-            kernel.advance(loop, start, stop, *self._arguments(log), self._noise(stop - start))
-            indices.append(log.spike_cells[: log.n_spikes[0]].copy())
-            times.append(log.spike_times[: log.n_spikes[0]].copy())
+            cells, times, count = np.empty(room, np.int64), np.empty(room), np.zeros(1, np.int64)
+            arguments = self._arguments(machine, team, Log(*log[:3], cells, times, count))
+            advance(loop, start, stop, *arguments, stimulus)
+            return cells[: count[0]].copy(), times[: count[0]].copy()
+
+        work_a_sample = steps * (self.work + 50) + circuit.n_inputs * circuit.n_features
+        for start, stop in pieces(loop, work_a_sample, most_spikes):
+            piece = partial(work, start, stop, self._stimulus(start, stop, spikes))
+            found += self.foreman.run(piece, n_workers, stop - start)
             self._check(self.elapsed + stop)
+        if taps:
+            ends = np.cumsum([len(tap.elements) for tap in taps])
+            run.variables = joined(taps, np.split(log.values, ends[:-1], axis=1))
         if "spikes" in record:
-            run.spike_indices, run.spike_times = np.concatenate(indices), np.concatenate(times)
+            cells, times = (np.concatenate(parts) for parts in zip(*found, strict=True))
+            keys = np.int64(times / circuit.dt + 1e-6) * circuit.n_features + cells
+            order = np.argsort(keys, kind="stable")
+            run.spike_indices, run.spike_times = cells[order], times[order]
 
 
-def _constants(values: list[Any], dt: float) -> tuple[FloatArray, FloatArray]:
-    """The `constants` and `timed_arrays` of `Cells`."""
-    constants, arrays = [], np.empty(0)
-    for value in values:
-        if isinstance(value, brian2.TimedArray):
-            constants.append(float(len(arrays)))
-            arrays = np.concatenate([arrays, laid_out(value, dt)])
-        else:
-            constants.append(float(value))
-    return np.array(constants), arrays
-
-
-def _with_named_refractory_period(neuron: NeuronModel) -> NeuronModel:
-    """Brian would write the period into the code, and each new value would need a compilation."""
-    if not isinstance(neuron.refractory, brian2.Quantity):
-        return neuron
-    parameters = {**neuron.parameters, "fused_refractory_period": neuron.refractory}
-    return replace(neuron, refractory="fused_refractory_period", parameters=parameters)
-
-
-def _kernel_key(neuron: NeuronModel, counting: bool) -> str:
-    """All that shapes the generated code, which the values of parameters do not."""
-    kinds = {name: _kind(value) for name, value in sorted(neuron.parameters.items())}
-    text = {**vars(neuron), "parameters": kinds, "initial": None}
-    return repr((text, counting, brian2.__version__, brian2.prefs.legacy.refractory_timing))
-
-
-def _kind(value: Any) -> tuple[Any, ...]:
-    """All that Brian looks at in a parameter. It simplifies ``k // 1`` if `k` is an integer."""
-    if isinstance(value, brian2.TimedArray):
-        return "TimedArray", value.values.ndim, repr(value.dim)
-    if callable(value):
-        return ("function",)
-    return np.asarray(value).dtype.kind, np.ndim(value), repr(brian2.get_dimensions(value))
-
-
-def _kernel_source(
-    neuron: NeuronModel, n_neurons: int, counting: bool, observed: tuple[str, ...]
-) -> str:
-    program = translate(neuron, n_neurons, observed)
-    synaptic = [name for name in (neuron.synapse_variable, neuron.inhibitory_variable) if name]
-    # Brian delivers all of a step's spikes before any reset, which matters if a reset sees them.
-    resets_see_synapses = (program.reset.reads | program.reset.writes) & set(synaptic)
-    template = Path(__file__).with_name("spiking_kernel.py.jinja").read_text(encoding="utf-8")
-    return jinja2.Template(template, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
-        neuron=neuron,
-        program=program,
-        update=program.update,
-        threshold=program.threshold,
-        reset=program.reset,
-        synaptic=synaptic,
-        resets_see_synapses=resets_see_synapses,
-        offset=SPIKE_OFFSET if neuron.times_its_spikes else None,
-        n_observed=len(observed),
-        counting=counting,
-    )
+def _between(events: Events, start: int, stop: int, period: int) -> IntArray:
+    """Rows of a step and a cell, from `start` up to `stop`, of `events` that may repeat."""
+    rows = []
+    for origin in range(start - start % period, stop, period) if period else [0]:
+        part = slice(*np.searchsorted(events.steps, [start - origin, stop - origin]))
+        rows.append(np.column_stack([events.steps[part] + origin, events.cells[part]]))
+    return np.concatenate([np.empty((0, 2), np.int64), *rows])

@@ -1,107 +1,149 @@
-"""Synapses, laid out for quick delivery.
+"""Pathways, laid out for quick delivery.
 
-A spike is added to an inbox, which its targets empty in their next update. The inbox is a ring
-with a slot for each step of delay, and in each slot a row for each synaptic variable. A cell's
-synapses are split into bundles that land in one page of the inbox, so that 16 bits name a target.
-Dense wiring without delays is delivered from a `Table` instead.
+A pathway that only adds fixed weights is a list of targets for each cell, or else a table. With
+delays it adds them to a ring, which has a row for each step ahead. Any other pathway keeps its
+latest spikes as bits, and has a list of synapses for each delay and cell.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
 
-from ...arrays import FloatArray
+from ...arrays import FloatArray, IntArray
 from ...checks import MAX_VALUES, within_limit
-from ...spiking.single import Circuit
-from ...spiking.wiring import WEIGHT_RESOLUTION
-from .compiler import Indices, Offsets, Real, ShortOffsets, Vector, inlined
-from .table import NO_TABLE, TILE, Table
+from ...spiking.circuit import Circuit, Events, Projection
+from ..statements.program import Task
+from .access import padded_length
+from .spike_queue import WORD
+from .table import BLOCK, MOST_QUANTA, TILE, bit_table, byte_table, safe_rows
 
-_PAGE = 2**16
-_NANO = 1e-9
-
-
-class Bundles(NamedTuple):
-    """If the weights are whole multiples of `quantum`, and equal within each bundle, the inbox
-    counts quanta in integers, which is twice as fast. Otherwise it sums `weights`."""
-
-    of_cell: Offsets  # cell i has the bundles from of_cell[i] up to of_cell[i + 1]
-    synapses: Offsets  # and likewise bundle b has these synapses
-    pages: Offsets  # where each bundle's page starts, counted from the current slot
-    quanta: Indices  # each bundle's weight
-    targets: ShortOffsets
-    weights: Vector  # each synapse's, in quanta; empty when counting
-    quantum: Real  # in siemens
+_BYTES_A_SYNAPSE = 32  # sparser wiring is quicker as lists
+_MOST_BYTES = 2**19  # a larger table of bytes would leave the processor's cache
+_MOST_BANDS = 4
+LARGE = 1024  # cells, from which a population is shared and padded in blocks
 
 
-def lay_out(circuit: Circuit) -> tuple[Bundles, Table, np.ndarray]:
-    """The circuit's synapses as bundles and, if that is quicker, as a table; and an empty inbox."""
-    matrix, n_neurons = circuit.weights, circuit.n_neurons
-    weights, places = matrix.data, matrix.indices.astype(np.int64)
-    row_size = slot_size = (n_neurons // TILE + 1) * TILE
-    if circuit.neuron.inhibitory_variable is not None:
-        places += row_size * (weights < 0)
-        weights, slot_size = np.abs(weights), 2 * row_size
-    inbox_size = slot_size * (int(circuit.delay_steps.max(initial=0)) + 1)
-    within_limit("slots for spikes in flight", inbox_size, MAX_VALUES, "Use shorter delays.")
+class Delivery(NamedTuple):
+    """What the kernel needs for one pathway. Each of its `forms` takes a kernel of its own."""
 
-    # A page must not straddle the ring's end, so it is counted from the start of its slot.
-    pages = circuit.delay_steps * slot_size + places // _PAGE * _PAGE
-    keys = np.repeat(np.arange(n_neurons) * inbox_size, np.diff(matrix.indptr)) + pages
+    forms: tuple[str, ...]
+    fixed: dict[str, Any]  # arrays and whole numbers
+    ring: np.ndarray | None  # at rest, with the present step in row 0
+
+
+def grain(n_cells: int) -> int:
+    """Workers own whole multiples of this many cells, and arrays have room for such a multiple."""
+    return BLOCK if n_cells >= LARGE else TILE
+
+
+def lay_out_additions(circuit: Circuit, task: Task, weights: FloatArray) -> Delivery:
+    """For a task of the kind "add", with one of `weights` for all synapses or for each."""
+    projection, delays, in_flight = _pathway(circuit, task)
+    pre, post = projection.cells("pre"), projection.cells("post")
+    shape = _size(circuit, projection, "pre"), _size(circuit, projection, "post")
+    order, has_repeats = _by_cells(pre, post, shape[1])
+    pre, post = pre[order], post[order]
+    weights, delays = (np.broadcast_to(x, len(pre))[order] for x in (weights, delays))
+    starts = np.searchsorted(pre, np.arange(shape[0] + 1)).astype(np.int32)
+    fixed = {"starts": starts, "targets": post.astype(np.uint16 if shape[1] < 2**16 else np.int32)}
+    forms, ring, longest = [], None, int(delays.max(initial=0))
+    if longest:
+        width = padded_length(shape[1], grain(shape[1]))
+        within_limit("spikes in flight", (longest + 1) * width, MAX_VALUES, "Use shorter delays.")
+        ring, forms = np.zeros((longest + 1, width)), ["delayed"]
+        for step, cell in zip(*in_flight, strict=True):
+            synapses = np.arange(starts[cell], starts[cell + 1])
+            synapses = synapses[delays[synapses] + step >= 0]
+            np.add.at(ring, (delays[synapses] + step, post[synapses]), weights[synapses])
+        fixed |= {"width": width, "depth": len(ring)}
+        if delays.min() < longest:
+            fixed["lags"], forms = (delays * width).astype(np.int32), [*forms, "lags"]
+
+    has_tables = len(pre) and not has_repeats and "lags" not in forms and np.isfinite(weights).all()
+    if has_tables and (table := _bytes(pre, post, weights, shape)):
+        return Delivery((*forms, "bytes"), fixed | table, ring)
+    fixed["weights"] = np.zeros(shape[0])
+    fixed["weights"][pre] = weights
+    if not np.array_equal(np.repeat(fixed["weights"], np.diff(starts)), weights):
+        return Delivery((*forms, "unequal"), fixed | {"weights": np.array(weights)}, ring)
+    if has_tables and (table := _bits(pre, post, fixed["weights"], starts, shape)):
+        return Delivery((*forms, "bits"), fixed | table, ring)
+    return Delivery(tuple(forms), fixed, ring)
+
+
+def lay_out_pathway(circuit: Circuit, task: Task, places: IntArray, solitary: bool) -> Delivery:
+    """For a task of the kind "pathway", whose synapses are stored at `places`.
+
+    As in Brian, a cell is reached by the oldest spikes first, and then by cell and by synapse.
+    """
+    projection, delays, (steps, cells) = _pathway(circuit, task)
+    side = projection.pathways[task.label].side
+    n_cells, post = _size(circuit, projection, side), projection.cells("post")
+    distinct, ranks = np.unique(-delays, return_inverse=True)
+    n_rows, depth = len(distinct) * n_cells, int(delays.max(initial=0)) + 1
+    size = max(n_rows, depth * n_cells // WORD)
+    within_limit("delays times cells", size, MAX_VALUES // 4, "Use shorter or fewer delays.")
+    rows = ranks * n_cells + projection.cells(side)
+    order, _ = _by_cells(rows, 0 * post if solitary else post, _size(circuit, projection, "post"))
+    ring, kept = np.zeros((depth, -(-n_cells // WORD)), np.uint64), steps > -depth
+    bits = np.uint64(1) << (cells[kept] % WORD).astype(np.uint64)
+    np.bitwise_or.at(ring, (steps[kept], cells[kept] // WORD), bits)
+    fixed = {
+        "delays": -distinct.astype(np.int32),
+        "n_delays": len(distinct),
+        "depth": depth,
+        "starts": np.searchsorted(rows[order], np.arange(n_rows + 1)).astype(np.int32),
+        "targets": post[order].astype(np.int32),
+        "synapses": places[order].astype(np.int32),
+    }
+    return Delivery(("delayed",), fixed, ring) if depth > 1 else Delivery((), fixed, None)
+
+
+def _pathway(circuit: Circuit, task: Task) -> tuple[Projection, IntArray, Events]:
+    """The task's projection, and its delays and spikes in flight in the task's own steps."""
+    projection = circuit.groups[task.group]
+    assert isinstance(projection, Projection)
+    pathway = projection.pathways[task.label]
+    in_flight = pathway.in_flight._replace(steps=pathway.in_flight.steps // task.every)
+    return projection, circuit.delay_steps(projection, pathway) // task.every, in_flight
+
+
+def _size(circuit: Circuit, projection: Projection, side: str) -> int:
+    return circuit.populations[projection.span(side).population].size
+
+
+def _by_cells(rows: np.ndarray, post: np.ndarray, n_targets: int) -> tuple[Any, bool]:
+    """The index that sorts synapses by row and then by target, and whether any two share both."""
+    keys, order = rows * np.int64(n_targets) + post, slice(None)
     if (keys[1:] < keys[:-1]).any():
-        order = np.argsort(keys, kind="stable")
-        keys, pages, places, weights = keys[order], pages[order], places[order], weights[order]
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    synapses = np.append(starts, len(keys))
-
-    quantum = _quantum(matrix.data, weights[starts])
-    quanta = np.rint(weights[starts] / quantum)
-    countable = (
-        np.allclose(quanta * quantum, weights[starts], rtol=1e-14, atol=0)
-        and np.array_equal(np.repeat(weights[starts], np.diff(synapses)), weights)
-        and np.abs(quanta).max(initial=0) * np.bincount(places).max(initial=0) < 2**31
-    )
-    bundles = Bundles(
-        of_cell=np.searchsorted(starts, matrix.indptr).astype(np.uint32),
-        synapses=synapses.astype(np.uint32),
-        pages=pages[starts].astype(np.uint32),
-        quanta=(quanta * countable).astype(np.int32),
-        targets=places.astype(np.uint16),
-        weights=np.empty(0) if countable else weights.astype(np.float64),
-        quantum=(quantum if countable else 1.0) * _NANO,
-    )
-    table = NO_TABLE
-    if countable and inbox_size == slot_size and matrix.has_canonical_format:  # no repeats
-        table = Table.of(keys // inbox_size, places, np.rint(weights / quantum), n_neurons)
-    inbox = np.zeros(inbox_size, np.int32 if countable else np.float64)
-    return bundles, table, inbox.reshape(-1, row_size)
+        keys = keys[order := np.argsort(keys, kind="stable")]  # type: ignore[assignment]
+    return order, bool((keys[1:] == keys[:-1]).any())
 
 
-def _quantum(signed: FloatArray, weights: FloatArray) -> float:
-    """The largest unit of `weights`, if they were made as `draw_weights` makes them."""
-    excitatory, inhibitory = signed.max(initial=0), -signed.min(initial=0)
-    part = float(excitatory or inhibitory or 1.0) / WEIGHT_RESOLUTION
-    parts = np.rint(weights / part).clip(-(2**31), 2**31).astype(np.int64)
-    return part * max(int(np.gcd.reduce(parts)), 1)
+def _bytes(pre: Any, post: Any, weights: FloatArray, shape: tuple[int, int]) -> dict[str, Any]:
+    """A small table, if the weights are small whole multiples of one quantum."""
+    n_bytes = shape[0] * -(-shape[1] // TILE) * TILE
+    if n_bytes > min(_MOST_BYTES, _BYTES_A_SYNAPSE * len(pre)) or not weights.all():
+        return {}
+    for quantum in np.abs(weights).min() / np.arange(1, 11):
+        quanta = np.rint(weights / quantum)
+        if abs(quanta).max() <= MOST_QUANTA and np.allclose(quanta * quantum, weights, 1e-14, 0):
+            table = byte_table(pre, post, quanta, shape)
+            return {"table": table, "rows": safe_rows(quanta), "weights": np.array([quantum])}
+    return {}
 
 
-@inlined
-def deliver(bundles: Bundles, inbox: Any, now: int, cells: Indices, start: int, stop: int) -> None:
-    """Send the spikes of ``cells[start:stop]``, when the current slot starts at row `now`."""
-    one, size, places = uint64(1), uint64(inbox.size), inbox.flat
-    for spike in range(start, stop):
-        cell = uint64(cells[spike])
-        b = uint64(bundles.of_cell[cell])
-        while b < bundles.of_cell[cell + one]:
-            page = now * uint64(inbox.shape[1]) + uint64(bundles.pages[b])
-            page = page - size if page >= size else page
-            first, end = uint64(bundles.synapses[b]), uint64(bundles.synapses[b + one])
-            if len(bundles.weights):
-                for synapse in range(first, end):
-                    places[page + uint64(bundles.targets[synapse])] += bundles.weights[synapse]
-            else:
-                quanta = bundles.quanta[b]
-                for synapse in range(first, end):
-                    places[page + uint64(bundles.targets[synapse])] += quanta
-            b += one
+def _bits(pre: Any, post: Any, weights: FloatArray, starts: Any, shape: Any) -> dict[str, Any]:
+    """A large table, if the cells fall into a few bands that each have one of their `weights`."""
+    sources = np.flatnonzero(np.diff(starts))
+    firsts = sources[np.flatnonzero(np.diff(weights[sources], prepend=np.inf))]
+    is_dense = shape[0] * shape[1] // 8 <= _BYTES_A_SYNAPSE * len(pre)
+    if shape[1] < LARGE or len(firsts) > _MOST_BANDS or not is_dense:
+        return {}
+    return {
+        "table": bit_table(pre, post, shape),
+        "bands": np.append(firsts, shape[0]).astype(np.int32),
+        "n_bands": len(firsts),
+        # A table's counts cost about half a synapse for each target, so few spikes use the lists.
+        "fewest": -(-shape[1] * len(sources) // (2 * len(pre))),
+    }

@@ -1,72 +1,173 @@
-"""Dense wiring as a table of bytes, from which a spike reaches many cells in one instruction."""
+"""Dense wiring as a table, from which a spike reaches many cells in one instruction.
 
-from typing import Annotated, Any, NamedTuple
+A small table has a byte for each pair of cells, and a large one has a bit. Either gives a count
+for each target, which is then scaled by a weight.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types, uint64
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-from ...arrays import FloatArray, IntArray
-from .access import Items, aligned
-from .compiler import Count, Indices, inlined
+from ...arrays import FloatArray
+from .access import Items
+from .compiler import Indices, Vector, inlined
+from .lanes import VECTOR, WIDTH
 from .numba_internals import alloca_once_value, for_range_slice
 
-TILE = 64  # targets whose sums stay in registers
-_ROWS_AT_ONCE = 4  # past the last spike, these are the spare cell's
-_BYTES_A_SYNAPSE = 32  # sparser wiring is quicker as lists of targets
+TILE = 64  # targets whose counts fill one register
+BLOCK = 512  # targets whose bits fill one cache line
+MOST_QUANTA = 31  # in a byte, so that four rows can be summed
+_BYTE_ROWS, _BIT_ROWS = 4, 8  # that are summed at once
+_PLANES = 7  # the bits of a count
+MOST_BIT_ROWS = 120
+_COUNTS, _BITS = ir.VectorType(ir.IntType(8), TILE), ir.VectorType(ir.IntType(64), BLOCK // 64)
 
 
-class Table(NamedTuple):
-    """Weights as ``[tile, source, target in the tile]``. The spare cell's row is zero."""
-
-    quanta: Annotated[NDArray[np.int8], types.int8[:, :, ::1]]
-    safe_rows: Count  # that can be summed in a byte; no table has weights above 31 quanta
-
-    @classmethod
-    def of(cls, sources: IntArray, targets: IntArray, quanta: FloatArray, n_cells: int) -> "Table":
-        """The table of these synapses or, if they are too few or too large, `NO_TABLE`."""
-        n_tiles = int(targets.max(initial=0)) // TILE + 1
-        safe_rows = int(127 // np.abs(quanta).max(initial=1)) // _ROWS_AT_ONCE * _ROWS_AT_ONCE
-        if not safe_rows or n_tiles * n_cells * TILE > _BYTES_A_SYNAPSE * len(quanta):
-            return NO_TABLE
-        table = aligned(np.zeros((n_tiles, n_cells + 1, TILE), np.int8))
-        table[targets // TILE, sources, targets % TILE] = quanta
-        return cls(table, safe_rows)
+def byte_table(pre: Indices, post: Indices, quanta: FloatArray, shape: tuple[int, int]) -> Any:
+    """``[tile, source, target in the tile]``, with a last row of zeros in each tile."""
+    table = np.zeros((-(-shape[1] // TILE), shape[0] + 1, TILE), np.int8)
+    table[post // TILE, pre, post % TILE] = quanta
+    return table
 
 
-NO_TABLE = Table(np.zeros((0, 0, 0), np.int8), 0)
+def bit_table(pre: Indices, post: Indices, shape: tuple[int, int]) -> Any:
+    """``[block, source, bits of the block]``, with a last row of zeros in each block."""
+    table = np.zeros((-(-shape[1] // BLOCK), shape[0] + 1, BLOCK // 8), np.uint8)
+    places = (post // BLOCK * np.int64(shape[0] + 1) + pre) * (BLOCK // 8) + post % BLOCK // 8
+    np.add.at(table.reshape(-1), places, np.uint8(1) << (post % 8).astype(np.uint8))
+    return table.view(np.int8)
+
+
+def safe_rows(quanta: FloatArray) -> int:
+    """How many rows of a `byte_table` can be summed in a byte."""
+    return int(127 // np.abs(quanta).max(initial=1)) // _BYTE_ROWS * _BYTE_ROWS
 
 
 @inlined
-def deliver_rows(table: Table, inbox: Any, cells: Indices, start: int, stop: int) -> None:
-    """Add the rows of ``cells[start:stop]``, after which must come the spare cell's index."""
-    while start < stop:
-        end = min(start + uint64(table.safe_rows), stop)
-        for tile in range(len(table.quanta)):
-            _add_rows(inbox, tile * TILE, table.quanta[tile], cells, start, end)
-        start = end
+def add_bytes(
+    table: Any,
+    n_sources: int,
+    most_rows: int,
+    spikes: tuple[Indices, int, int],
+    targets: tuple[Vector, Vector | None, float],
+    start: int,
+    stop: int,
+) -> None:
+    """Add the rows of `spikes`, a list and a range in it, to the `targets` from `start` to `stop`.
+
+    Those are an array, the flags of the cells that take input, and the weight of a count.
+    """
+    cells, first, last = spikes
+    while first < last:
+        end = min(first + most_rows, last)
+        for tile in range(start // uint64(TILE), (stop + uint64(TILE - 1)) // uint64(TILE)):
+            _add_byte_rows(table, tile, n_sources, cells, first, end, *targets)
+        first = end
 
 
-@intrinsic
-def _add_rows(
-    typing: Any, inbox: Any, place: Any, rows: Any, cells: Any, start: Any, stop: Any
-) -> Any:
-    """``inbox.flat[place : place + TILE] += rows[cells[start:stop]].sum(axis=0)``"""
+@inlined
+def add_bits(
+    table: Any,
+    n_sources: int,
+    spikes: tuple[Indices, int, int],
+    targets: tuple[Vector, Vector | None, float],
+    start: int,
+    stop: int,
+) -> None:
+    """Like `add_bytes`. The arrays have room for whole blocks."""
+    cells, first, last = spikes
+    for block in range(start // uint64(BLOCK), (stop + uint64(BLOCK - 1)) // uint64(BLOCK)):
+        for row in range(first, last, uint64(MOST_BIT_ROWS)):
+            end = min(row + uint64(MOST_BIT_ROWS), last)
+            _add_bit_rows(table, block, n_sources, cells, row, end, *targets)
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        counts = Items(context, builder, inbox, values[0])
-        weights = Items(context, builder, rows, values[2])
-        sources = Items(context, builder, cells, values[3])
-        first, last, whole = values[4], values[5], values[4].type
-        total = alloca_once_value(builder, ir.VectorType(weights.item, TILE)(0))
-        with for_range_slice(builder, first, last, whole(_ROWS_AT_ONCE)) as (spike, _):
-            for cell in sources.indices(spike, _ROWS_AT_ONCE):
-                row = builder.load(weights.at(builder.mul(cell, whole(TILE)), TILE), align=1)
-                builder.store(builder.add(builder.load(total), row), total)
-        tile = counts.at(values[1], TILE)
-        widened = builder.sext(builder.load(total), ir.VectorType(counts.item, TILE))
-        builder.store(builder.add(builder.load(tile, align=1), widened), tile, align=1)
 
-    return types.void(inbox, types.uint64, rows, cells, types.uint64, types.uint64), build
+class _Rows:
+    """Emits the parts that both kinds of table share."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.builder, kinds = builder, signature.args
+        _, self.part, self.spare, _, self.first, self.last, _, _, self.weight = values
+        self.table, self.cells, self.target, self.guard = (
+            None if kinds[k] == types.none else Items(context, builder, kinds[k], values[k])
+            for k in (0, 3, 6, 7)
+        )
+
+    @contextmanager
+    def each(self, count: int, kind: Any) -> Iterator[list[Any]]:
+        """A loop over the rows, `count` at a time. The row of zeros stands in past the last."""
+        builder, whole = self.builder, self.first.type
+        origin = builder.mul(self.part, builder.add(self.spare, whole(1)))
+        with for_range_slice(builder, self.first, self.last, whole(count)) as (spike, _):
+            rows = []
+            for k, cell in enumerate(self.cells.indices(spike, count)):
+                exists = builder.icmp_unsigned("<", builder.add(spike, whole(k)), self.last)
+                row = builder.add(origin, builder.select(exists, cell, self.spare))
+                start = self.table.at(builder.mul(row, whole(TILE)), TILE)
+                rows.append(builder.bitcast(builder.load(start, align=1), kind))
+            yield rows
+
+    def add(self, tile: Any, counts: Any) -> None:
+        """Add the weight times `counts` to the targets of this tile."""
+        builder, whole, small = self.builder, tile.type, ir.VectorType(ir.IntType(32), WIDTH)
+        weight = builder.insert_element(VECTOR(ir.Undefined), self.weight, ir.IntType(32)(0))
+        weight = builder.shuffle_vector(weight, weight, small(0))
+        for first in range(0, TILE, WIDTH):
+            part = builder.shuffle_vector(counts, counts, small(list(range(first, first + WIDTH))))
+            amount = builder.fmul(builder.sitofp(part, VECTOR), weight)
+            cell = builder.add(builder.mul(tile, whole(TILE)), whole(first))
+            if self.guard:
+                amount = builder.fmul(amount, builder.load(self.guard.at(cell, WIDTH), align=1))
+            place = self.target.at(cell, WIDTH)
+            builder.store(builder.fadd(builder.load(place, align=1), amount), place, align=1)
+
+
+def _row_adder(emit: Any) -> Any:
+    @intrinsic
+    def add_rows(  # type: ignore[no-untyped-def]
+        typing, table, part, spare, cells, first, last, target, guard, weight
+    ):
+        whole = types.uint64
+        kinds = table, whole, whole, cells, whole, whole, target, guard, types.float64
+        return types.void(*kinds), lambda *arguments: emit(_Rows(*arguments))
+
+    return add_rows
+
+
+@_row_adder
+def _add_byte_rows(rows: _Rows) -> None:
+    builder = rows.builder
+    total = alloca_once_value(builder, _COUNTS(0))
+    with rows.each(_BYTE_ROWS, _COUNTS) as some:
+        for row in some:
+            builder.store(builder.add(builder.load(total), row), total)
+    rows.add(rows.part, builder.load(total))
+
+
+@_row_adder
+def _add_bit_rows(rows: _Rows) -> None:
+    """Count in binary, with one register for each digit of all the counts in a block."""
+    builder, whole = rows.builder, rows.part.type
+    planes = [alloca_once_value(builder, _BITS(0)) for _ in range(_PLANES)]
+    with rows.each(_BIT_ROWS, _BITS) as carries:
+        for plane in planes:
+            digits, later = builder.load(plane), []
+            for a, b in zip(carries[::2], [*carries[1::2], _BITS(0)], strict=False):
+                odd = builder.xor(a, b)
+                later.append(builder.or_(builder.and_(a, b), builder.and_(odd, digits)))
+                digits = builder.xor(digits, odd)
+            builder.store(digits, plane)
+            carries = later
+    n_tiles = whole(BLOCK // TILE)
+    with for_range_slice(builder, whole(0), n_tiles, whole(1)) as (tile, _):
+        counts = _COUNTS(0)
+        for digit, plane in enumerate(planes):
+            word = builder.load(builder.gep(builder.bitcast(plane, whole.as_pointer()), [tile]))
+            is_set = builder.bitcast(word, ir.VectorType(ir.IntType(1), TILE))
+            counts = builder.select(is_set, builder.add(counts, _COUNTS(2**digit)), counts)
+        rows.add(builder.add(builder.mul(rows.part, n_tiles), tile), counts)

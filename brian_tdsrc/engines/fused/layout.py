@@ -1,0 +1,187 @@
+"""Where a circuit's arrays lie, in the few long ones that a kernel takes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arrays import IntArray
+from ...spiking.circuit import Circuit, Projection, Span
+from ..statements.program import Program
+from ..statements.values import Values, span_of
+from .access import CACHE_LINE, aligned, padded_length
+from .draws import binomial_table
+from .lanes import WIDTH
+from .sharing import is_solitary
+from .spike_queue import WORD
+from .synapses import grain, lay_out_additions, lay_out_pathway
+from .timed_arrays import timed_table
+
+# The long arrays, in the order of the kernel's arguments. The first two are the state. Each worker
+# has `lists` of its own, and only the first one uses `seen`.
+POOLS = {
+    "values": np.float64,
+    "words": np.uint64,
+    "lists": np.int32,
+    "seen": np.float64,
+    "fixed": np.float64,
+    "places": np.int32,
+    "shorts": np.uint16,
+    "tables": np.int8,
+}
+_FIXED_POOLS = {np.dtype(POOLS[pool]): pool for pool in ("fixed", "places", "shorts", "tables")}
+
+
+class Layout(NamedTuple):
+    """A circuit at rest, as the kernel sees it.
+
+    Attributes
+    ----------
+    homes : dict
+        The pool of each named array, or None for a whole number.
+    numbers : dict
+        Each whole number, and where each array starts in its pool.
+    forms : dict
+        How the pathway of each task is delivered.
+    rings : dict
+        The shape of each ring of delayed spikes.
+    places : list
+        For each group, where each of its elements is stored.
+    """
+
+    pools: dict[str, np.ndarray]
+    homes: dict[str, str | None]
+    numbers: dict[str, int]
+    forms: dict[int, tuple[str, ...]]
+    rings: dict[str, tuple[int, ...]]
+    places: list[IntArray]
+
+
+def lay_out(circuit: Circuit, program: Program) -> Layout:
+    """Work out and arrange all that the kernel of `program` reads."""
+    packer, values, forms, rings = _Packer(circuit, program), Values(circuit, program), {}, {}
+    for name in program.state:
+        packer.add(name, packer.arranged(name, values[name]), "values")
+    for k, task in enumerate(program.tasks):
+        if task.event:
+            packer.add_event(*task.event)
+        if task.kind == "add":
+            delivery = lay_out_additions(circuit, task, values[task.weights])
+        elif task.kind == "pathway":
+            solitary = is_solitary(task, program)
+            delivery = lay_out_pathway(circuit, task, packer.places[task.group], solitary)
+        else:
+            side = task.label[-4:].lstrip("_") if task.kind == "sum" else task.label
+            packer.add_span(f"task{k}", span_of(circuit, task.group, side))
+            continue
+        forms[k], side = delivery.forms, circuit.groups[task.group].pathways[task.label].side
+        packer.add_span(f"task{k}", span_of(circuit, task.group, side))
+        for name, value in delivery.fixed.items():
+            packer.add(f"task{k}_{name}", value)
+        if (ring := delivery.ring) is not None:
+            packer.add(f"task{k}_ring", ring, "values" if task.kind == "add" else "words")
+            rings[f"task{k}_ring"] = ring.shape
+
+    tasks = [*program.tasks, *program.observers.values()]
+    for name in dict.fromkeys(access.array for task in tasks for access in task.reads.values()):
+        if name not in program.state:
+            packer.add(name, packer.arranged(name, values[name]))
+    for name, array in program.arrays.items():
+        if array.kind == "binomial":
+            packer.add(name, binomial_table(*values[name]))
+        elif array.kind == "timed":
+            dt = circuit.groups[array.group].every * circuit.dt
+            packer.add(name, timed_table(values[name], dt))
+    for k, (group, _) in enumerate(program.observers):
+        packer.add(f"seen{k}", np.zeros(padded_length(packer.numbers[f"size{group}"])), "seen")
+    packer.add_ports()
+    return Layout(packer.pools(), packer.homes, packer.numbers, forms, rings, packer.places)
+
+
+class _Packer:
+    def __init__(self, circuit: Circuit, program: Program) -> None:
+        self.circuit, self.program = circuit, program
+        self.parts: dict[str, list[tuple[int, np.ndarray]]] = {pool: [] for pool in POOLS}
+        self.ends = dict.fromkeys(POOLS, 0)
+        self.homes: dict[str, str | None] = {}
+        self.numbers: dict[str, int] = {}
+        self.places = [self._store(k) for k in range(len(circuit.groups))]
+        self.add("heard", self._list(max(cells.size for cells in circuit.populations)), "lists")
+
+    def add(self, name: str, value: Any, pool: str | None = None) -> None:
+        """Add a whole number or an array, by default to the fixed pool of its type."""
+        if not isinstance(value, np.ndarray):
+            self.homes[name], self.numbers[name] = None, int(value)
+        elif name not in self.homes:
+            pool = self.homes[name] = pool or _FIXED_POOLS[value.dtype]
+            self.numbers[name] = self.ends[pool]
+            self.parts[pool].append((self.ends[pool], value.ravel()))
+            self.ends[pool] += -(-value.nbytes // CACHE_LINE) * CACHE_LINE // value.itemsize
+
+    def add_span(self, name: str, span: Span) -> None:
+        self.add(f"{name}_start", span.start)
+        self.add(f"{name}_stop", span.stop)
+
+    def add_event(self, population: int, event: str) -> None:
+        """The cells that have the event: as bits in the last two steps, and as a worker's list."""
+        size = self.circuit.populations[population].size
+        self.add(f"fired{population}_{event}", np.zeros((2, -(-size // WORD)), np.uint64), "words")
+        self.add(f"list{population}_{event}", self._list(size), "lists")
+
+    def add_ports(self) -> None:
+        circuit = self.circuit
+        self.add("steps", circuit.steps_per_sample)
+        self.add("first_step", circuit.first_step)
+        self.add("dt", np.array([circuit.dt]))
+        for k, (output, first) in enumerate(zip(circuit.outputs, circuit.first_features, strict=True)):
+            self.add_span(f"output{k}", output.cells)
+            self.add(f"output{k}_first", first)
+        if drive := circuit.drive:
+            rows = np.zeros((1 + len(drive.weights), padded_length(drive.cells.stop)))
+            rows[:, drive.cells.start : drive.cells.stop] = np.vstack([drive.bias, drive.weights])
+            self.add_span("drive", drive.cells)
+            self.add("drive_rows", rows)
+            self.add("drive_width", rows.shape[1])
+
+    def arranged(self, name: str, values: np.ndarray) -> np.ndarray:
+        """An array in the order of storage. Its gaps repeat a real value, or name a spare cell."""
+        array = self.program.arrays[name]
+        if array.shared:
+            return values
+        group, places = self.circuit.groups[array.group], self.places[array.group]
+        if array.name in ("N_incoming", "N_outgoing"):  # these are kept for cells
+            return np.pad(values, (0, max(p.size for p in self.circuit.populations) + 1))
+        filler = values[-1] if len(values) else 0
+        if isinstance(group, Projection) and array.name.startswith("_synaptic_"):
+            filler = self.circuit.populations[group.span(array.name.split("_")[2]).population].size
+        size = self.numbers[f"size{array.group}"]
+        stored = np.full(padded_length(size, grain(size)), filler, values.dtype)
+        stored[places] = values
+        return stored
+
+    def pools(self) -> dict[str, np.ndarray]:
+        pools = {pool: aligned(np.zeros(size, POOLS[pool])) for pool, size in self.ends.items()}
+        for pool, parts in self.parts.items():
+            for start, values in parts:
+                pools[pool][start : start + len(values)] = values
+        return pools
+
+    def _store(self, k: int) -> IntArray:
+        """Synapses that are updated at each step lie by their targets' words, in whole lanes."""
+        group, places = self.circuit.groups[k], np.arange(self.circuit.groups[k].size)
+        self.add(f"size{k}", group.size)
+        self.add(f"grain{k}", grain(group.size))
+        kinds = {task.kind for task in self.program.tasks if task.group == k}
+        if isinstance(group, Projection) and kinds & {"each", "sum"}:
+            words, n_targets = group.cells("post") // WORD, self.numbers[f"size{group.target[0]}"]
+            counts = np.bincount(words, minlength=-(-n_targets // WORD))
+            gaps = -counts % WIDTH
+            order = np.argsort(words, kind="stable")
+            places[order] = np.arange(group.size) + (np.cumsum(gaps) - gaps)[words[order]]
+            self.add(f"blocks{k}", np.cumsum([0, *(counts + gaps)], dtype=np.int32))
+            self.add(f"size{k}", size := (counts + gaps).sum())
+            self.add(f"is_gap{k}", np.int8(~np.isin(np.arange(size), places)))
+        return places
+
+    @staticmethod
+    def _list(n_cells: int) -> np.ndarray:
+        return np.zeros(n_cells + 2 * WIDTH, np.int32)
