@@ -13,11 +13,19 @@ from brian2 import (
     SpikeGeneratorGroup,
     Subgroup,
     TimedArray,
+    get_device,
     linked_var,
     second,
 )
 
-from ..brian_internals import rename, replace_variables, runners_of, subgroup_of, word_substitute
+from ..brian_internals import (
+    CPPStandaloneDevice,
+    rename,
+    replace_variables,
+    runners_of,
+    subgroup_of,
+    word_substitute,
+)
 from ..spiking.circuit import Binomial, Circuit, Model, Population, Projection, Span, TimedValues
 from .array_group import ArrayGroup
 from .in_flight import queue_in_flight
@@ -152,8 +160,9 @@ class Assembly:
         """Add the code that is no argument of a group, and put each piece in its slot."""
         group = self.groups[k]
         for event, code in model.resets.items() if isinstance(model, Population) else ():
-            # brian2cuda cannot compile a reset that uses the variable dt in two ways.
-            code = word_substitute(code, {"dt": f"({group.clock.dt_!r} * second)"})
+            if isinstance(get_device(), CPPStandaloneDevice):
+                # brian2cuda cannot compile a reset that uses the variable dt in two ways.
+                code = word_substitute(code, {"dt": f"({group.clock.dt_!r} * second)"})
             group.run_on_event(event, code, when="resets")
         runners = runners_of(group)
         if group.name != (usual := f"{self.name}_group{k}"):  # names break ties in the schedule

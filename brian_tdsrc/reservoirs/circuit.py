@@ -12,8 +12,8 @@ from brian2 import Quantity
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_VALUES, one_of, random_generator, whole_number, within_limit
 from ..engines.fused.spiking import SpikingSimulation
-from ..engines.fused.statements import NotFusable
 from ..engines.simulation import Run, Simulation
+from ..engines.statements.program import NotFusable
 from ..parallel import Item, Result
 from ..spiking.circuit import NO_EVENTS, Circuit, Events
 from ..spiking.spikes import is_one_recording, read_spikes, read_trials
@@ -123,7 +123,7 @@ class CircuitReservoir(Reservoir):
 
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
         if one_of("engine", self.engine, ENGINES) == "fused":
-            return SpikingSimulation(self.circuit_, input_delays, memory)
+            return SpikingSimulation(self._circuit(), input_delays, memory)
         from ..engines.brian import BrianSimulation
 
         return BrianSimulation(self._circuit(), input_delays.tolist(), memory, self.engine)

@@ -132,7 +132,9 @@ class _Packer:
         self.add("steps", circuit.steps_per_sample)
         self.add("first_step", circuit.first_step)
         self.add("dt", np.array([circuit.dt]))
-        for k, (output, first) in enumerate(zip(circuit.outputs, circuit.first_features, strict=True)):
+        for k, (output, first) in enumerate(
+            zip(circuit.outputs, circuit.first_features, strict=True)
+        ):
             self.add_span(f"output{k}", output.cells)
             self.add(f"output{k}_first", first)
         if drive := circuit.drive:

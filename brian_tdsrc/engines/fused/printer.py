@@ -24,7 +24,11 @@ _MOST_FACTORS = 8  # of a whole power that is multiplied out
 _MODES = {
     "single": ("float64({0}[{own}])", "{0}[{own}] = {1}", "float64({own})"),
     "range": ("load({0}, {own})", "store({0}, {own}, {1})", "numbered({own})"),
-    "list": ("gather({0}, {list}, {own})", "scatter({0}, {list}, {own}, {1})", "load({list}, {own})"),
+    "list": (
+        "gather({0}, {list}, {own})",
+        "scatter({0}, {list}, {own}, {1})",
+        "load({list}, {own})",
+    ),
 }
 
 
@@ -43,7 +47,11 @@ def kernel_source(circuit: Circuit, program: Program, layout: Layout) -> str:
         program=program,
         forms=layout.forms,
         pools={pool: kind.__name__ for pool, kind in POOLS.items()},
-        targets={k: g.target.population for k, g in enumerate(circuit.groups) if isinstance(g, Projection)},
+        targets={
+            k: g.target.population
+            for k, g in enumerate(circuit.groups)
+            if isinstance(g, Projection)
+        },
         offsets={k: name for k, name in offsets.items() if name in layout.homes},
         meetings=sharing.meetings(program),
         is_solitary=lambda task: sharing.is_solitary(task, program),
@@ -81,7 +89,9 @@ class Lines(NodeRenderer):
         self.element = "0.0"
         self.once = self._block(shared, task.once)
         self.element = self.number
-        fresh = [n for n in task.reads if n not in shared or (mode == "single" and n in task.writes)]
+        fresh = [
+            n for n in task.reads if n not in shared or (mode == "single" and n in task.writes)
+        ]
         self.each = self._block(fresh, task.each)
         self.result = self.names.get("result", "")
 

@@ -106,7 +106,9 @@ class SpikingSimulation(FusedSimulation):
     ) -> tuple[Any, ...]:
         layout, state = (machine or self.machine).layout, self.state
         numbers = np.array([layout.numbers[name] for name in self.kernel(machine).NAMES], np.uint64)
-        pools = layout.pools | state | {name: layout.pools[name].copy() for name in ("lists", "seen")}
+        pools = (
+            layout.pools | state | {name: layout.pools[name].copy() for name in ("lists", "seen")}
+        )
         own = team, self.filter, Queue.empty(self.circuit.n_features), log
         return *own, state["filter"], numbers, *(pools[name] for name in POOLS)
 
@@ -163,8 +165,14 @@ class SpikingSimulation(FusedSimulation):
         return machine, Log(np.concatenate(places), taps[0].every, np.empty(shape), *_NO_LOG[3:])
 
     def _advance(self, loop: Loop, run: Run, record: Sequence[Any], spikes: Events) -> None:
-        circuit, steps, taps = self.circuit, self.circuit.steps_per_sample, taps_in(record, self.circuit)
-        machine, log = self._start_log(len(loop.outputs) - 1, taps) if taps else (self.machine, _NO_LOG)
+        circuit, steps, taps = (
+            self.circuit,
+            self.circuit.steps_per_sample,
+            taps_in(record, self.circuit),
+        )
+        machine, log = (
+            self._start_log(len(loop.outputs) - 1, taps) if taps else (self.machine, _NO_LOG)
+        )
         advance, found = self.kernel(machine).advance, []
         most_spikes = steps * circuit.n_features if "spikes" in record else 0
         n_workers = min(usable_cores(), self.work // _WORK_FOR_A_WORKER)

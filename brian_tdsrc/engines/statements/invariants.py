@@ -62,7 +62,11 @@ class _Hoister(ast.NodeTransformer):
             fixed, others = self._split(value, _SUM)
             place = self.reads.get(task.writes[name].place) if name in task.writes else None
             lands_on_post = place and self.arrays[place.array].name == "_synaptic_post"
-            if not (lands_on_post and fixed and [(i, ast.unparse(x)) for i, x in others] == [(False, name)]):
+            if not (
+                lands_on_post
+                and fixed
+                and [(i, ast.unparse(x)) for i, x in others] == [(False, name)]
+            ):
                 return []
             found.append((task.writes[name], _joined(fixed, _SUM), guard))
         bare = task._replace(kind="add", reads={}, each=[], writes={})

@@ -68,7 +68,11 @@ def structure(circuit: Circuit) -> str:
     """All that shapes the program, which sizes, wiring and values do not."""
 
     def part(span: Span) -> tuple[int, bool, bool]:
-        return span.population, span.start > 0, span.size < circuit.populations[span.population].size
+        return (
+            span.population,
+            span.start > 0,
+            span.size < circuit.populations[span.population].size,
+        )
 
     def model(k: int, group: Population | Projection) -> list[Any]:
         step = group.every * circuit.dt
@@ -128,7 +132,9 @@ class _Translator:
     def variable(self, group: int, name: str) -> str:
         """The array behind a stored variable, which may be linked to another group's."""
         variable = self.assembly.groups[group].variables[name]
-        return self.array(self.numbers[variable.owner.name], "variable", variable.name, variable.scalar)
+        return self.array(
+            self.numbers[variable.owner.name], "variable", variable.name, variable.scalar
+        )
 
     def tasks(self, k: int, label: str) -> list[Task]:
         runner, model = self.assembly.runners[k, label], self.models[k]

@@ -1,7 +1,6 @@
 """The values that one circuit gives to the arrays of its program."""
 
 import ast
-
 from functools import lru_cache, reduce
 from typing import Any
 

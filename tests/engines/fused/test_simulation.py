@@ -16,8 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from brian_tdsrc import ESN, NeuronModel, SpikingReservoir
 from brian_tdsrc.engines.fused import compiler, functions, simulation
-from brian_tdsrc.engines.fused.statements import NotFusable
 from brian_tdsrc.engines.simulation import Feedback
+from brian_tdsrc.engines.statements.program import NotFusable
 from brian_tdsrc.readout.predictor import Predictor
 
 INPUTS = np.random.default_rng(0).normal(size=(100, 1))
