@@ -54,14 +54,17 @@ def run_in_numpy(network, duration, namespace):
 
 
 @in_numpy()
-def random_network(seed, *, noise=False):
-    """A network with its namespace, an input and an output. Some have run before."""
-    return _Builder(seed, noise).build()
+def random_network(seed, *, noise=False, scale=1):
+    """A network with its namespace, an input and an output. Some have run before.
+
+    Its groups have `scale` times 6 to 14 cells.
+    """
+    return _Builder(seed, noise, scale).build()
 
 
 class _Builder:
-    def __init__(self, seed, noise):
-        self.rng, self.noise = np.random.default_rng(seed), noise
+    def __init__(self, seed, noise, scale):
+        self.rng, self.noise, self.scale = np.random.default_rng(seed), noise, scale
         self.parts, self.objects = set(), []
         self.unit, self.dim = (mV, "volt") if self.has("units", 0.6) else (1.0, "1")
         self.several_clocks = self.has("several clocks", 0.3)
@@ -76,7 +79,7 @@ class _Builder:
             "jump": rng.uniform(0.02, 0.05) * unit,
             "modulus": 3,
             "wave": TimedArray(rng.uniform(0, 0.3, 12) * unit, dt=2 * CYCLE),
-            "waves": TimedArray(rng.uniform(0, 0.3, (12, 16)) * unit, dt=2 * CYCLE),
+            "waves": TimedArray(rng.uniform(0, 0.3, (12, 16 * scale)) * unit, dt=2 * CYCLE),
         }
 
     def has(self, part, chance=0.3):
@@ -126,7 +129,7 @@ class _Builder:
 
     def cells(self, name, earlier):
         rng, unit, dim = self.rng, self.unit, self.dim
-        size, method = int(rng.integers(6, 15)), self.pick(METHODS)
+        size, method = int(rng.integers(6, 15)) * self.scale, self.pick(METHODS)
         terms, reset, events = ["leak", "g", "I", "offset", "total"], ["v = reset_to"], {}
         lines = [
             f"dg/dt = -g/tau_g : {dim}",
@@ -275,7 +278,7 @@ class _Builder:
             dt=self.step(),
             name=name,
         )
-        i, j = np.nonzero(rng.random((len(source), len(target))) < 0.4)
+        i, j = np.nonzero(rng.random((len(source), len(target))) < 0.4 / self.scale)
         i, j = np.append(i, 0), np.append(j, 1)
         shuffled = rng.permutation(len(i))
         synapses.connect(i=i[shuffled], j=j[shuffled], n=2 if "number" in effect else 1)

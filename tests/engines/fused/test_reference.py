@@ -93,7 +93,7 @@ def test_tables_and_lists_deliver_alike_in_a_volley(cell, connectivity, inhibiti
     options = OPTIONS | {"connectivity": connectivity, "inhibition": inhibition}
     options |= {"input_scale": 1 * pA, "bias_spread": 1 * pA, "coupling": 0.5 * nS}
     reservoir = MAKERS[cell](300, **options).fit(INPUTS)
-    assert bool(reservoir.start().table.safe_rows) == tabled
+    assert (("bytes",) in reservoir.start().machine.layout.forms.values()) == tabled
     cells, rates = Cells(reservoir, cell == "interpolated"), reservoir.transform(INPUTS[:4])
     assert_allclose(rates, [cells.feed(x) for x in INPUTS[:4]], rtol=1e-8, atol=1e-8)
     assert np.bincount((np.array(cells.times) / 0.5).astype(int)).max() > 200
