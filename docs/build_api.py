@@ -17,7 +17,7 @@ UNEXPORTED = [ReservoirModel, SeriesModel, Stream, Recording]
 INTERNAL = {"start", "start_trials", "side_by_side", "fastest", "activity_problem", "of"}
 INTERNAL |= {"starting_values", "new_moments", "fit_moments", "before_run", "after_run"}
 INTERNAL |= {"add_array", "add_index", "child", "each_sample", "link"}
-INTERNAL |= {"add_part", "elapsed_time", "sample_number", "check_names", "group_arguments"}
+INTERNAL |= {"add_part", "elapsed_time", "sample_number", "check_names"}
 INTERNAL |= {"count_before", "cut", "length", "matched", "on_grid", "positions"}
 
 

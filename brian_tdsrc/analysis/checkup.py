@@ -102,7 +102,7 @@ def _reservoir_health(
     on_noise, settled = (rows[min(settling, len(rows) // 2) :] for rows in (on_noise, first))
     singular_values = svdvals(on_noise - on_noise.mean(axis=0))[: len(on_noise) - 1]
     spread = max(np.sqrt(settled.var(axis=0).mean()), _ROUNDING)
-    circuit = reservoir._circuit() if isinstance(reservoir, CircuitReservoir) else None
+    circuit = reservoir.circuit_ if isinstance(reservoir, CircuitReservoir) else None
     silent, saturated = _stuck_cells(circuit, settled) if circuit else _stuck_units(settled)
     spiking = bool(circuit and circuit.are_rates.any())
     return HealthReport(
@@ -120,7 +120,7 @@ def _reservoir_health(
 
 def _lowest_potential(reservoir: Any, input_delays: IntArray, inputs: FloatArray) -> float | None:
     """The lowest membrane potential of the output's cells, or None if they have none in volts."""
-    circuit, lowest = reservoir._circuit(), np.inf
+    circuit, lowest = reservoir.circuit_, np.inf
     columns: dict[str, list[int]] = {}
     for (cells, _), first in zip(circuit.outputs, circuit.first_features, strict=True):
         for name in _potentials(circuit.populations[cells.population]):

@@ -234,4 +234,4 @@ class ReservoirModel(Saveable, BaseEstimator):
         if not isinstance(self.reservoir_, CircuitReservoir):
             plain = "forecast" if self.pipeline_.forecasts else "predict"
             raise TypeError(f"simulate records spikes, and this reservoir has none. Use {plain}.")
-        return self.reservoir_._circuit()
+        return self.reservoir_.circuit_

@@ -219,12 +219,12 @@ def circuit_of(reservoir: Any) -> Circuit:
     """Return the circuit of a fitted spiking reservoir, or say why there is none."""
     if isinstance(reservoir, Circuit):
         return reservoir
-    if not hasattr(type(reservoir), "_circuit"):
+    if not hasattr(type(reservoir), "circuit_"):
         raise TypeError(
             "Only a SpikingReservoir or an imported network can run in Brian, and this is "
             f"{type(reservoir).__name__}."
         )
-    return reservoir._circuit()
+    return reservoir.circuit_
 
 
 def _own_population(circuit: Circuit) -> int | None:

@@ -41,12 +41,8 @@ class CircuitReservoir(Reservoir):
 
     @property
     @abstractmethod
-    def circuit_(self) -> Any:
+    def circuit_(self) -> Circuit:
         """The fitted reservoir as the plain values that every engine runs."""
-
-    @abstractmethod
-    def _circuit(self) -> Circuit:
-        """The fitted reservoir as a general circuit."""
 
     @property
     def takes_signal(self) -> bool:
@@ -115,7 +111,7 @@ class CircuitReservoir(Reservoir):
         reservoir = copy.copy(self if has_signal else self._ready())
         if random_state is not None:
             reservoir.noise_seed_ = int(random_generator(random_state).integers(2**31))
-        circuit = reservoir._circuit()
+        circuit = reservoir.circuit_
         outputs, label = outputs_to_record(record, circuit), Recording.of
         if has_signal:
             return reservoir._map_runs(X, outputs, lambda run: label(run, circuit, record))
@@ -123,10 +119,10 @@ class CircuitReservoir(Reservoir):
 
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
         if one_of("engine", self.engine, ENGINES) == "fused":
-            return SpikingSimulation(self._circuit(), input_delays, memory)
+            return SpikingSimulation(self.circuit_, input_delays, memory)
         from ..engines.brian import BrianSimulation
 
-        return BrianSimulation(self._circuit(), input_delays.tolist(), memory, self.engine)
+        return BrianSimulation(self.circuit_, input_delays.tolist(), memory, self.engine)
 
     def side_by_side(
         self, function: Callable[[Item], Result], jobs: Sequence[Item]
@@ -174,7 +170,7 @@ class CircuitReservoir(Reservoir):
 
     def _spike_trials(self, X: Any) -> tuple[list[Any], bool]:
         """The trials in `X`, and whether it is a single one."""
-        circuit = self._circuit()
+        circuit = self.circuit_
         if circuit.spike_input is None:
             raise TypeError(
                 "This reservoir has no input. Use simulate(duration=...), or give from_brian "
@@ -194,7 +190,7 @@ class CircuitReservoir(Reservoir):
         self, X: Any, duration: Any, record: Sequence[Any], convert: Callable[[Run], Any]
     ) -> Any:
         """One converted run on the spikes `X`, or on no input, or a list of runs for trials."""
-        circuit = self._circuit()
+        circuit = self.circuit_
         steps, sample = circuit.steps_per_sample, circuit.sample_duration
         trials: list[Any] = [None]
         is_single = X is None and duration is not None

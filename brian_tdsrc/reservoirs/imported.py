@@ -170,10 +170,6 @@ class ImportedReservoir(CircuitReservoir):
 
     @property
     def circuit_(self) -> Circuit:
-        """The fitted reservoir as the plain values that every engine runs."""
-        return self._circuit()
-
-    def _circuit(self) -> Circuit:
         check_is_fitted(self)
         if drive := self.circuit.drive:
             self._check_shapes(input_weights_=(self.n_features_in_, drive.cells.size))

@@ -11,18 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
 from ..checks import number, one_of, whole_number
-from ..engines.fused.statements import NotFusable
-from ..engines.simulation import Simulation
 from ..patterns import random_pattern
-from ..spiking import circuit as general
+from ..spiking.circuit import Circuit, Drive, Output, Span
 from ..spiking.layout import local_pattern, place_cells
 from ..spiking.neuron import NeuronModel
-from ..spiking.single import Circuit
 from ..spiking.synapse import SynapseModel
 from ..spiking.tuning import TUNINGS, draw_tuning
 from ..spiking.wiring import Wiring, given_weights
 from ..units import base_unit, value_in, values_in
-from .base import NO_WINDOW
 from .circuit import ENGINES, CircuitReservoir
 from .suggestions import PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
 
@@ -199,47 +195,24 @@ class SpikingReservoir(CircuitReservoir):
 
     @property
     def circuit_(self) -> Circuit:
-        """The fitted reservoir as the plain values that every engine runs."""
-        self._circuit()
-        weights = sparse.csr_array(self.weights_)
-        return Circuit(
-            neuron=self.neuron_,
-            weights=weights,
-            delay_steps=np.broadcast_to(self.delay_steps_, weights.nnz),
-            input_weights=self.input_weights_,
-            bias=self.bias_,
-            noise_seed=self.noise_seed_,
-            **self.timing_,
-        )
-
-    def _circuit(self) -> general.Circuit:
         check_is_fitted(self)
         n = np.shape(self.input_weights_)[-1]
         self._check_shapes(weights_=(n, n), input_weights_=(self.n_features_in_, n), bias_=(n,))
-        weights, cells = sparse.csr_array(self.weights_), general.Span(0, 0, n)
+        weights, cells = sparse.csr_array(self.weights_), Span(0, 0, n)
         if len(self.delay_steps_) not in (1, weights.nnz):
             raise ValueError("weights_ no longer matches the delays. Pass weights=, and fit again.")
         neuron, delays = self.neuron_, np.multiply(self.delay_steps_, self.timing_["dt"])
         unit = float(neuron.unit_of(neuron.input_variable))
-        return general.Circuit(
+        return Circuit(
             populations=(neuron.population(n),),
             projections=self.synapse_.projections(neuron, weights, delays),
-            drive=general.Drive(
+            drive=Drive(
                 cells, neuron.input_variable, self.input_weights_ * unit, self.bias_ * unit
             ),
-            outputs=(general.Output(cells),),
+            outputs=(Output(cells),),
             noise_seed=self.noise_seed_,
             **self.timing_,
         )
-
-    def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
-        if self.engine == "fused":
-            check_is_fitted(self)
-            neuron, synapse = self.neuron_, self.synapse_
-            units = neuron.unit_of(neuron.input_variable), synapse.weight_unit(neuron)
-            if not synapse.is_static or units[0] is not pA or units[1] is not nS:
-                raise NotFusable('The fused engine cannot run this model. Use engine="runtime".')
-        return super().start(input_delays, memory)
 
     @property
     def n_outputs(self) -> int:

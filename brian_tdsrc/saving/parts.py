@@ -154,7 +154,7 @@ def _check_spiking(reservoir: SpikingReservoir) -> None:
     delays = shaped("delay_steps_", reservoir.delay_steps_, None, dtype=np.int64)
     if ((delays < 0) | (delays >= MAX_VALUES)).any():
         raise ValueError("a synaptic delay is negative, or far too long.")
-    check_circuit(reservoir._circuit())
+    check_circuit(reservoir.circuit_)
 
 
 def _check_imported(reservoir: ImportedReservoir) -> None:

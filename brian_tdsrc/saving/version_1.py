@@ -78,7 +78,7 @@ class _Migration:
         if "output_labels" in saved:
             return fitted | {"reservoir_gain": None, "output_layout": saved["output_labels"]}
         series, history = self._series(saved), saved["history"]
-        state = self._state(saved["state"], len(history), saved["extremes"], history[-1])
+        state = self._state(saved["state"], pipeline, len(history), saved["extremes"], history[-1])
         return fitted | {"reservoir_gain": None, "series": series, "state": state}
 
     def autoregression(self, saved: Fields) -> Fields:
@@ -102,7 +102,7 @@ class _Migration:
                 ),
             )
         seen = extremes([pipeline.preprocessing.trained_range, saved["extremes"]])
-        state = self._state(saved["state"], saved["n_samples"], seen, level)
+        state = self._state(saved["state"], pipeline, saved["n_samples"], seen, level)
         return self.build["Stream"](
             model=model,
             output_layout=getattr(model, "output_layout_", model.input_layout_),
@@ -132,7 +132,11 @@ class _Migration:
             container="numpy" if index is None else "pandas",
         )
 
-    def _state(self, simulation: Fields, n_samples: int, seen: Any, last: Any) -> Any:
+    def _state(
+        self, simulation: Fields, pipeline: Any, n_samples: int, seen: Any, last: Any
+    ) -> Any:
+        if "arriving" in simulation:
+            simulation = simulation | _cells_state(simulation, pipeline.reservoir.neuron_)
         inputs = self.build["InputState"](
             n_samples=n_samples, seen=seen, previous=last, level=last, n_held=np.zeros_like(last)
         )
@@ -150,6 +154,16 @@ def _new_parameters(name: str, old: Fields) -> Fields:
         is_fixed = old.get("margin") is None and old["alpha"] != "auto"
         new |= {"season": 0, "margin": MARGIN if is_fixed else old.get("margin")}
     return new
+
+
+def _cells_state(saved: Fields, neuron: Any) -> Fields:
+    """Version 1 kept weights in nS, and those of the last step among the ones still to arrive."""
+    variables, arriving = dict(saved["variables"]), {}
+    names = neuron.synapse_variable, neuron.inhibitory_variable
+    for name, rows in zip(names, np.moveaxis(saved["arriving"], 1, 0) * 1e-9, strict=False):
+        variables[name], arriving[f"0.{name} 1"] = variables[name] + rows[0], rows[1:]
+    variables = {f"0.{name}": values for name, values in variables.items()}
+    return {"variables": variables, "arriving": arriving, "fired": {}}
 
 
 def _reservoir(saved: Fields) -> Fields:

@@ -125,17 +125,6 @@ class NeuronModel(ModelText):
         refractory = [] if self.refractory is False else ["lastspike", "not_refractory"]
         return sorted({*Equations(self.equations).names, *per_neuron, *refractory})
 
-    def group_arguments(self) -> dict[str, Any]:
-        """The arguments of a `NeuronGroup` of these cells, which then needs `starting_values`."""
-        return {
-            "model": "\n".join([self.equations, *self._declarations()]),
-            "threshold": self.threshold,
-            "reset": self.reset,
-            "refractory": self.refractory,
-            "method": self.method,
-            "namespace": {name: v for name, v in self.parameters.items() if not np.ndim(v)},
-        }
-
     def population(self, n_neurons: int) -> Population:
         """That many of these cells, at rest."""
         constants = self._constants()

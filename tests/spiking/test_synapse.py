@@ -337,7 +337,7 @@ def test_all_that_was_drawn_is_saved_and_copied(tmp_path):
     loaded = load(tmp_path / "column")
     for twin in (loaded, copy.deepcopy(reservoir), pickle.loads(pickle.dumps(reservoir))):
         assert_same(twin, reservoir)
-    assert_same(loaded.fit([0.0])._circuit(), reservoir._circuit())
+    assert_same(loaded.fit([0.0]).circuit_, reservoir.circuit_)
     recovery = reservoir.synapse_.parameters["tau_recovery"] / second
     assert len(set(recovery)) == reservoir.weights_.nnz and 1 < recovery.min() < recovery.max() < 2
 

@@ -15,7 +15,7 @@ from ...objects.signals import LoopSwitch, Signal
 from ...readout.predictor import Predictor
 from ...spiking.circuit import Circuit, Events
 from ...spiking.neuron import SPIKE_OFFSET
-from ..taps import Tap
+from ..probes import Tap
 
 NAME = "tdsrc"  # automatic names would change the generated code from one run to the next
 

@@ -11,9 +11,8 @@ from ...checks import one_of, shaped
 from ...readout.predictor import Predictor
 from ...spiking.circuit import NO_EVENTS, Circuit, Events
 from ...spiking.neuron import SPIKE_OFFSET
-from ..probes import OUTPUTS
+from ..probes import OUTPUTS, joined, taps_in
 from ..simulation import Feedback, Run, check_not_blown_up
-from ..taps import joined, taps_in
 from .network import Blueprint, Stimulus, firing_outputs
 from .runtime import run_at_runtime
 from .standalone import run_standalone

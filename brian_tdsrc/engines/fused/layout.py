@@ -73,7 +73,8 @@ def lay_out(circuit: Circuit, program: Program) -> Layout:
             side = task.label[-4:].lstrip("_") if task.kind == "sum" else task.label
             packer.add_span(f"task{k}", span_of(circuit, task.group, side))
             continue
-        forms[k], side = delivery.forms, circuit.groups[task.group].pathways[task.label].side
+        projection = circuit.projections[task.group - len(circuit.populations)]
+        forms[k], side = delivery.forms, projection.pathways[task.label].side
         packer.add_span(f"task{k}", span_of(circuit, task.group, side))
         for name, value in delivery.fixed.items():
             packer.add(f"task{k}_{name}", value)

@@ -13,10 +13,10 @@ from ...checks import MAX_VALUES, shaped, within_limit
 from ...parallel import usable_cores
 from ...readout.predictor import Predictor
 from ...spiking.circuit import NO_EVENTS, Circuit, Events
+from ..probes import Tap, joined, taps_in
 from ..simulation import Run, check_not_blown_up
 from ..statements.program import Program, array_name
 from ..statements.translation import Observed, structure, translate
-from ..taps import Tap, joined, taps_in
 from . import state as plain
 from .access import aligned, padded
 from .compiler import Count, Counts, Matrix, Vector, load_kernel
@@ -29,7 +29,7 @@ from .spike_queue import Queue
 from .team import ALONE, Foreman, Team
 
 _WORK_FOR_A_WORKER = 1000  # in a step, which is about a microsecond; with less, waiting costs more
-_NEVER = np.iinfo(np.int64).max
+_NEVER = np.array([np.iinfo(np.int64).max])
 
 
 class Log(NamedTuple):
@@ -116,20 +116,22 @@ class SpikingSimulation(FusedSimulation):
         """The seed of the noise, where each population's spikes start, and then those spikes:
         each a step and a cell, up to a step that never comes."""
         circuit, steps = self.circuit, self.circuit.steps_per_sample
-        head, parts = np.zeros(1 + len(circuit.populations), np.int64), []
+        head = np.zeros(1 + len(circuit.populations), np.int64)
         if self.machine.program.n_draws:
             head[0] = self.noise.bit_generator.state["state"]["state"] % 2**63
+        parts, now = [head], self.elapsed * steps
         for k, cells in enumerate(circuit.populations):
-            if cells.spikes is not None:
-                origin = self.elapsed * steps if k == circuit.spike_input else 0
-                span = np.array([start, stop]) * steps + self.elapsed * steps - origin
-                own = spikes if k == circuit.spike_input else cells.spikes
-                played = _between(own, *span, 0 if k == circuit.spike_input else cells.period)
-                # A slow group plays a spike at the start of its step, as Brian does.
-                played[:, 0] = (played[:, 0] + origin) // cells.every * cells.every
-                head[1 + k] = len(head) + sum(map(len, parts))
-                parts += [played.ravel(), [_NEVER]]
-        return np.concatenate([head, *parts]) if parts else head
+            if cells.spikes is None:
+                continue
+            if k == circuit.spike_input:
+                played = _between(spikes, start * steps, stop * steps, 0) + np.array([now, 0])
+            else:
+                played = _between(
+                    cells.spikes, now + start * steps, now + stop * steps, cells.period
+                )
+            head[1 + k] = sum(map(len, parts))
+            parts += [played.ravel(), _NEVER]
+        return np.concatenate(parts)
 
     def _own_state(self) -> dict[str, Any]:
         step, levels = self.elapsed * self.circuit.steps_per_sample, self.state["filter"]

@@ -93,10 +93,10 @@ class _Rows:
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.builder, kinds = builder, signature.args
         _, self.part, self.spare, _, self.first, self.last, _, _, self.weight = values
-        self.table, self.cells, self.target, self.guard = (
-            None if kinds[k] == types.none else Items(context, builder, kinds[k], values[k])
-            for k in (0, 3, 6, 7)
+        self.table, self.cells, self.target = (
+            Items(context, builder, kinds[k], values[k]) for k in (0, 3, 6)
         )
+        self.guard = kinds[7] != types.none and Items(context, builder, kinds[7], values[7])
 
     @contextmanager
     def each(self, count: int, kind: Any) -> Iterator[list[Any]]:

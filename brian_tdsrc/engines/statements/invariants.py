@@ -74,7 +74,8 @@ class _Hoister(ast.NodeTransformer):
 
     def _inlined(self) -> list[list[tuple[str, Any]]]:
         """The lines, less each temporary that never changes: its expression replaces its name."""
-        task, known = self.original, {}
+        task = self.original
+        known: dict[str, str] = {}
         n_assignments = Counter(name for name, _ in task.once + task.each)
 
         class Inliner(ast.NodeTransformer):

@@ -73,7 +73,7 @@ class Task(NamedTuple):
     writes: dict[str, Access]
     event: tuple[int, str] | None = None  # a population, and the event's name
     target: Access | None = None
-    weights: str | None = None
+    weights: str = ""
     guard: str | None = None
 
 

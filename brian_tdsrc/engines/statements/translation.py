@@ -81,7 +81,7 @@ def structure(circuit: Circuit) -> str:
         facts += [(o.code, o.every, o.cells and part(Span(k, *o.cells))) for o in group.operations]
         for name, (other, variable, places) in group.links.items():
             single = circuit.populations[other].size == 1, group.size == 1
-            facts += [name, other, variable, single, np.ndim(places) or places]
+            facts += [name, other, variable, single, isinstance(places, np.ndarray) or places]
         if isinstance(group, Population):
             return [*facts, group.events, group.resets, group.refractory, group.spikes is None]
         pathways = [(name, p.code, p.side, p.event) for name, p in group.pathways.items()]

@@ -65,9 +65,9 @@ class Values(dict[str, Any]):
     def _derived(self, array: Array, group: Any) -> Any:
         known: dict[str, Any] = {}
         for local, (name, place) in array.reads.items():
-            chosen = slice(None) if place == OWN else [0] if place == SHARED else known[place]
-            values = self[name].astype(np.float64, copy=False)
-            known[local] = values if place == OWN else values.take(np.int64(chosen), mode="clip")
+            known[local] = self[name].astype(np.float64, copy=False)
+            if place not in (OWN, SHARED):
+                known[local] = known[local].take(known[place].astype(np.int64), mode="clip")
         with np.errstate(all="ignore"):
             return eval(_compiled(array.name), {"__builtins__": {}, **_FUNCTIONS}, known)
 

@@ -124,7 +124,7 @@ def test_generated_code_is_the_same_in_every_process(tmp_path):
     script = """
 import sys, pathlib, mixed_network
 from brian_tdsrc.engines.brian import build, network, standalone
-from brian_tdsrc.engines.taps import Probe, taps_in
+from brian_tdsrc.engines.probes import Probe, taps_in
 circuit = mixed_network.mixed_reference().circuit
 taps = tuple(taps_in([Probe("cells.felt", every=5), "plastic.w"], circuit))
 blueprint = network.Blueprint((0,), None, None, ("features", "spikes"), taps)
