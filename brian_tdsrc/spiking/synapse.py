@@ -121,7 +121,7 @@ class SynapseModel(ModelText):
         `parameters` does. The defaults are the means of Maass et al. (2002) for the four kinds.
         """
         static = cls() if static is None else static
-        if not isinstance(static, SynapseModel) or not static.is_static:
+        if not isinstance(static, SynapseModel) or static._text != SynapseModel()._text:
             raise TypeError(
                 "static must be SynapseModel.conductance(), .current() or .delta(). Give U, D and "
                 "F by name."
@@ -142,11 +142,6 @@ class SynapseModel(ModelText):
             initial={"resources": 1.0},
             **{name: getattr(static, name) for name in ("target", "tau", "tau_inh")},
         )
-
-    @property
-    def is_static(self) -> bool:
-        """Whether a spike only adds the weight to the target."""
-        return self._text == SynapseModel()._text
 
     def receiver(self, neuron: NeuronModel) -> NeuronModel:
         """The cell with the variables on which this synapse lands. Both texts are checked."""

@@ -24,7 +24,6 @@ from saved_files import assert_same
 
 from brian_tdsrc import Forecaster, NeuronModel, SpikingReservoir, SynapseModel, load, save
 
-ENGINES = ["runtime"]
 KINDS = ["E->E", "E->I", "I->E", "I->I"]
 # It fires in each step in which its input is on, and adds up what arrives.
 COUNTER = NeuronModel("s : 1\nI_in : 1", "I_in > 0.5", None)
@@ -51,8 +50,9 @@ def numpy_target(monkeypatch):
     monkeypatch.setitem(prefs, "codegen.target", "numpy")
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=["runtime", pytest.param("fused", marks=pytest.mark.slow)])
 def engine(request):
+    """Each model takes the fused engine some seconds to compile."""
     return request.param
 
 
@@ -272,8 +272,8 @@ def column(**changes):
     return SpikingReservoir(135, **arguments | changes).fit([0.0])
 
 
-def test_the_published_column_fires_as_in_plain_brian(engine):
-    reservoir = column(engine=engine)
+def test_the_published_column_fires_as_in_plain_brian():
+    reservoir = column()
     cells = NeuronGroup(
         135,
         """dv/dt = (Mohm*(drive + fast + slow) - v) / (30*ms) : volt (unless refractory)
@@ -323,8 +323,9 @@ def test_the_published_column_fires_as_in_plain_brian(engine):
 
 
 @pytest.mark.slow
-def test_the_column_fires_alike_in_a_standalone_program():
-    first, other = (column(engine=name).simulate([1.0]) for name in ("runtime", "cpp_standalone"))
+@pytest.mark.parametrize("device", ["runtime", "cpp_standalone"])
+def test_the_column_fires_alike_on_brians_devices(device):
+    first, other = (column(engine=name).simulate([1.0]) for name in ("fused", device))
     assert_array_equal(first.spike_indices, other.spike_indices)
 
 
@@ -342,8 +343,16 @@ def test_all_that_was_drawn_is_saved_and_copied(tmp_path):
     assert len(set(recovery)) == reservoir.weights_.nnz and 1 < recovery.min() < recovery.max() < 2
 
 
+def test_a_saved_stream_goes_on_with_its_depressed_synapses(tmp_path):
+    series = np.sin(np.arange(120) / 3)
+    settings = {"n_lags": 2, "passthrough": False, "alpha": 1e-3, "random_state": 0}
+    stream = Forecaster(column(), **settings).fit(series[:100]).stream(series[:100])
+    stream.save(tmp_path / "stream")
+    assert_array_equal(load(tmp_path / "stream").step(series[100:]), stream.step(series[100:]))
+
+
 def test_values_for_other_synapses_are_refused(tmp_path):
-    reservoir = column(engine="runtime")
+    reservoir = column()
     reservoir.synapse_ = column(length_scale=1).synapse_
     save(reservoir, tmp_path / "column")
     for use in (lambda: load(tmp_path / "column"), lambda: reservoir.transform([0.0])):
