@@ -26,7 +26,7 @@ from brian_support import summed_kernels
 from brian_tdsrc.engines.brian import standalone
 from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.engines.brian.network import Blueprint
-from brian_tdsrc.engines.taps import taps_in
+from brian_tdsrc.engines.probes import taps_in
 from brian_tdsrc.spiking import circuit as data
 from brian_tdsrc.spiking.circuit import Events, Operation, Output, Pathway, Slot, Span
 
