@@ -31,8 +31,8 @@ class ReservoirModel(Saveable, BaseEstimator):
 
     An argument that is None takes the reservoir's default, which is a value or "auto". Whatever is
     "auto" is chosen on the training data, and a value is kept. For the default spiking cell
-    `n_lags`, `powers`, `lag_decay` and `window` are "auto". Other cells have five lags and a linear
-    readout, and an `ESN` has one lag.
+    `n_lags`, `powers`, `lag_decay` and `window` are "auto", as they are for `from_brian`. Other
+    cells have five lags and a linear readout, and an `ESN` has one lag.
 
     Parameters
     ----------
@@ -56,7 +56,7 @@ class ReservoirModel(Saveable, BaseEstimator):
     passthrough : bool, optional
         Whether the output may use the input itself: the readout then sees the input window, and a
         `Forecaster` or `Regressor` has a linear part. False gives the reservoir alone, which is the
-        default for a `Classifier` and for ``SpikingReservoir.paper()``.
+        default for a `Classifier`, for `from_brian` and for ``SpikingReservoir.paper()``.
     alpha : float or "auto"
         The ridge strength, as in `DelayReadout`.
     training_noise : float or "auto", optional

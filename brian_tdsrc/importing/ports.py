@@ -1,5 +1,6 @@
 """Where a copied network takes its input, and where it is read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,8 @@ from ..checks import one_of
 from ..spiking.circuit import NO_EVENTS, Circuit, Drive, Output, Population, Span
 from .survey import Survey
 from .text import new_name, unit_text
+
+_SHARED = re.compile(r" \(shared\)$|, shared(?=\)$)")
 
 
 def outputs_of(
@@ -85,9 +88,13 @@ def _drivable(population: Population, name: str, is_written: bool) -> tuple[Popu
     added = new_name(f"{name}_input", {*equations, *population.constants})
 
     def seen(text: str) -> str:
-        return word_substitute(text, {name: f"({name} + {added})"})
+        code, colon, unit_and_flags = text.partition(":")
+        return word_substitute(code, {name: f"({name} + {added})"}) + colon + unit_and_flags
 
     lines = [line if line.startswith(f"{name} :") else seen(line) for line in lines]
+    if any(added in line and "shared" in line.partition(":")[2] for line in lines):
+        # What depends on the input now differs from cell to cell.
+        lines = [_SHARED.sub("", line) if " = " in line else line for line in lines]
     changes: dict[str, Any] = {
         "equations": "\n".join([*lines, f"{added} : {unit}"]),
         "events": {event: seen(text) for event, text in population.events.items()},

@@ -34,7 +34,7 @@ def from_brian(
     input_scale: Any = None,
     input_weights: Any = None,
     filter_tau: Quantity | None = None,
-    filter_stages: int = 2,
+    filter_stages: int = 3,
     namespace: Mapping[str, Any] | None = None,
     engine: str = "fused",
     random_state: Any = None,
@@ -63,7 +63,7 @@ def from_brian(
         estimator's window, unless they have rows for all of its samples, the newest first.
     filter_tau, filter_stages : time and int
         The rate filter is a chain of this many first-order stages, each with this time constant.
-        By default their sum is half a sample.
+        By default their sum is three quarters of a sample.
     namespace : dict, optional
         The constants that no group has in its own namespace. By default, as for `run`, they are
         your local and global variables.
@@ -130,7 +130,7 @@ class ImportedReservoir(CircuitReservoir):
         input_scale: Any = None,
         input_weights: Any = None,
         filter_tau: Quantity | None = None,
-        filter_stages: int = 2,
+        filter_stages: int = 3,
         engine: str = "fused",
         random_state: Any = None,
     ) -> None:
@@ -254,7 +254,7 @@ class ImportedReservoir(CircuitReservoir):
         if self.filter_tau is not None:
             return super()._filter_tau()
         stages = whole_number("filter_stages", self.filter_stages, 1, MAX_FILTER_STAGES)
-        return seconds("sample_duration", self.sample_duration) / (2 * stages)
+        return 0.75 * seconds("sample_duration", self.sample_duration) / stages
 
 
 _ARGUMENTS = frozenset(inspect.signature(ImportedReservoir).parameters)

@@ -10,18 +10,18 @@ from sklearn.base import clone
 
 from ..spiking.circuit import Output
 
-_RESPONSE = 100.0  # Hz, between the inputs 1 and -1 at the largest weight
-_LEAST_RESPONSE = 10.0
+_RESPONSE = 200.0  # Hz, between the inputs 1 and -1 at the largest weight
+_CLEAR_RESPONSE = 10.0
 _DURATION = 0.2  # seconds, of each run
 _TINY_UNITS = [unit.dim for unit in (amp, coulomb, farad, siemens)]  # a cell has nanos of these
 _DECADES = 12
 
 
 def probed_scale(reservoir: Any) -> Any:
-    """The input weight that changes the rates of the driven cells by about 100 Hz.
+    """The input weight that changes the rates of the driven cells by about 200 Hz.
 
     Single spikes are noise to a readout, so the signal has to be worth several in each sample.
-    The weight grows tenfold until it is enough, or until the cells can respond no further.
+    Cells that cannot fire twice that fast get the weight that takes them halfway to their ceiling.
     """
     dim, drive = reservoir._input_dim, reservoir.circuit.drive
     population = reservoir.circuit.populations[drive.cells.population]
@@ -31,16 +31,16 @@ def probed_scale(reservoir: Any) -> Any:
     )
     if not population.fires:
         raise ValueError(problem)
-    respond, responses = _responding(reservoir), {}
+    respond, responses, best = _responding(reservoir), {}, 0.0
     for scale in (1e-13 if dim in _TINY_UNITS else 1e-5) * 10.0 ** np.arange(_DECADES):
         responses[scale] = response = respond(scale)
-        best = np.nanmax([0, *responses.values()])
-        if not response < _RESPONSE or (best > _LEAST_RESPONSE and response < best):
+        is_at_ceiling = best > _CLEAR_RESPONSE and response < 1.2 * best
+        best = max(best, response)  # which passes over NaN
+        if is_at_ceiling or not response < 2 * _RESPONSE:
             break
-    # Cells that saturate get the weight that takes them half of the way there.
-    target = _RESPONSE if best >= _RESPONSE else best / 2
-    if best < _LEAST_RESPONSE:
+    if best < _CLEAR_RESPONSE:
         raise ValueError(problem)
+    target = min(_RESPONSE, best / 2)
     high = min(scale for scale, response in responses.items() if response >= target)
     for factor in 10 ** (0.5 ** np.arange(1, 4)):
         high = high / factor if respond(high / factor) >= target else high

@@ -34,9 +34,14 @@ TIMED_SPIKES = Suggestions(
 # Spike times that are rounded to steps are too coarse for powers to help.
 STEPPED_SPIKES = replace(TIMED_SPIKES, defaults=_WITH_LINEAR_PART | {"n_lags": 5})
 PAPER = replace(TIMED_SPIKES, defaults={"n_lags": 5})
-# Of a user's network little is known. Its cells are mostly noisy, and high powers amplify noise.
-ANY_SPIKES = replace(
-    TIMED_SPIKES, precise_powers=(1, 2), gentle_powers=(1,), linear_powers=(1,), other_powers=()
+# A user's network is read out alone. Beside its noisy rates a linear part wins the next step, and
+# would often replace a network that forecasts far better. High powers would amplify that noise.
+ANY_SPIKES = Suggestions(
+    dict.fromkeys(["n_lags", "powers", "lag_decay", "window"], AUTO),
+    precise_powers=(1, 2),
+    gentle_powers=(1,),
+    linear_powers=(1,),
+    other_powers=((1, 2, 3),),
 )
 RATE_UNITS = Suggestions(
     _WITH_LINEAR_PART,

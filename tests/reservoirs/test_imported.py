@@ -47,7 +47,7 @@ def relay():
     synapses = Synapses(stimulus, cells, "n : 1", on_pre="v += 1; n += 1", name="relay")
     synapses.connect(i=[0, 0, 1, 1], j=range(4))
     synapses.delay = [0, 2, 0, 2] * ms
-    options = {"output": [cells[2:], cells[:2]], "sample_duration": 5 * ms, "engine": ENGINE}
+    options = {"output": [cells[2:], cells[:2]], "sample_duration": 5 * ms}
     return from_brian(Network(stimulus, cells, synapses), input=stimulus, **options)
 
 
@@ -81,6 +81,13 @@ def test_the_weighted_signal_is_added_to_the_present_values(kind):
     reservoir = reading_x(cells, *others, input=(cells[1:], "a"), **arguments)
     expected = np.cumsum(5 + np.outer(SIGNAL, [0, 2, 3]), axis=0) * 1e-3
     np.testing.assert_allclose(reservoir.fit_transform(SIGNAL), expected, atol=1e-14)
+
+
+def test_a_driven_constant_reaches_shared_subexpressions():
+    cells = integrators("a = 2*half : volt (shared)\nhalf = b : volt (shared, constant over dt)")
+    arguments = {"input_weights": [1, 2, 3] * mV, "namespace": {"b": 1 * mV}}
+    features = reading_x(cells, input=(cells, "b"), **arguments).fit_transform(SIGNAL)
+    np.testing.assert_allclose(features[0], [4e-3, 6e-3, 8e-3])
 
 
 def test_drawn_weights_fill_the_scale_and_follow_the_seed():
