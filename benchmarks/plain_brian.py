@@ -73,9 +73,12 @@ def reservoir(arrays, cell: str, stages: int, tau, drive: str, extra: str = "", 
     terms = " + ".join(f"w{c} * {drive.format(c)}" for c in range(n_channels))
     current = f"clip(bias + {terms}, {least_current} * amp, inf * amp)"
     cells.run_regularly(f"I = {current}", clock=slow, order=5, name="drive")
-    synapses = b2.Synapses(cells, cells, "w : siemens (constant)", "s_post += w", name="synapses")
-    synapses.connect(i=arrays["pre"], j=arrays["post"])
-    synapses.w = arrays["weights"] * nS
+    synapses = []
+    for k, weight in enumerate(np.unique(arrays["weights"])):  # excitatory and inhibitory
+        options = {"namespace": {"w": weight * nS}, "name": f"synapses{k}"}
+        synapses.append(b2.Synapses(cells, cells, on_pre="s_post += w", **options))
+        chosen = arrays["weights"] == weight
+        synapses[k].connect(i=arrays["pre"][chosen], j=arrays["post"][chosen])
     return cells, synapses, slow
 
 

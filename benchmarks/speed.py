@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import brian2
 import matplotlib.pyplot as plt
 import numpy as np
+import speed_examples
 import speed_features
 import speed_rates
 import speed_spiking
@@ -20,6 +21,8 @@ from timing import print_header
 
 GROUPS = {
     "engines": speed_spiking.engines,
+    "examples": speed_examples.examples,
+    "trials": speed_examples.trials,
     "closed-loop": speed_spiking.closed_loop,
     "new-process": speed_spiking.new_process,
     "sweep": speed_spiking.sweeps,
