@@ -88,7 +88,9 @@ def examples(folder: Path, wanted: Wanted) -> None:
         ours = timer(lambda: at_rest.copy().run(rows, record=["features"]))  # noqa: B023
         for n_cores, by_script in ratios.items():
             circuit = reservoir.circuit_
-            alive = build_peer(folder / f"{example.script}{n_cores}", circuit, example.duration, n_cores)
+            alive = build_peer(
+                folder / f"{example.script}{n_cores}", circuit, example.duration, n_cores
+            )
             with using_cores(n_cores):
                 times = in_turn(ours, peer_loop_time) / (len(rows) * circuit.steps_per_sample)
             print_row(f"{name}, {n_cores} core(s): {verdict}", *times)

@@ -28,6 +28,7 @@ POOLS = {
     "shorts": np.uint16,
     "tables": np.int8,
 }
+SCRATCH = ("lists", "seen")
 _FIXED_POOLS = {np.dtype(POOLS[pool]): pool for pool in ("fixed", "places", "shorts", "tables")}
 
 
@@ -39,7 +40,7 @@ class Layout(NamedTuple):
     homes : dict
         The pool of each named array, or None for a whole number.
     numbers : dict
-        Each whole number, and where each array starts in its pool.
+        Each whole number, where each array starts in its pool, and the sizes of the `SCRATCH`.
     forms : dict
         How the pathway of each task is delivered.
     rings : dict
@@ -68,6 +69,7 @@ def lay_out(circuit: Circuit, program: Program) -> Layout:
             delivery = lay_out_additions(circuit, task, values[task.weights])
         elif task.kind == "pathway":
             solitary = is_solitary(task, program)
+            packer.longest = max(packer.longest, circuit.groups[task.group].size)
             delivery = lay_out_pathway(circuit, task, packer.places[task.group], solitary)
         else:
             side = task.label[-4:].lstrip("_") if task.kind == "sum" else task.label
@@ -93,9 +95,14 @@ def lay_out(circuit: Circuit, program: Program) -> Layout:
             dt = circuit.groups[array.group].every * circuit.dt
             packer.add(name, timed_table(values[name], dt))
     for k, (group, _) in enumerate(program.observers):
-        packer.add(f"seen{k}", np.zeros(padded_length(packer.numbers[f"size{group}"])), "seen")
+        packer.reserve(f"seen{k}", packer.numbers[f"size{group}"], "seen")
+    for name in ("due", "reached"):
+        packer.reserve(name, packer.longest, "lists")
     packer.add_ports()
-    return Layout(packer.pools(), packer.homes, packer.numbers, forms, rings, packer.places)
+    scratch = {pool: packer.ends[pool] for pool in SCRATCH}
+    return Layout(
+        packer.pools(), packer.homes, packer.numbers | scratch, forms, rings, packer.places
+    )
 
 
 class _Packer:
@@ -106,7 +113,8 @@ class _Packer:
         self.homes: dict[str, str | None] = {}
         self.numbers: dict[str, int] = {}
         self.places = [self._store(k) for k in range(len(circuit.groups))]
-        self.add("heard", self._list(max(cells.size for cells in circuit.populations)), "lists")
+        self.longest = 0  # of the lists of synapses that are due in a step
+        self.reserve("heard", max(cells.size for cells in circuit.populations), "lists")
 
     def add(self, name: str, value: Any, pool: str | None = None) -> None:
         """Add a whole number or an array, by default to the fixed pool of its type."""
@@ -116,7 +124,14 @@ class _Packer:
             pool = self.homes[name] = pool or _FIXED_POOLS[value.dtype]
             self.numbers[name] = self.ends[pool]
             self.parts[pool].append((self.ends[pool], value.ravel()))
-            self.ends[pool] += -(-value.nbytes // CACHE_LINE) * CACHE_LINE // value.itemsize
+            # One line more, so that arrays of a round size do not compete for a place in the cache.
+            self.ends[pool] += (value.nbytes // CACHE_LINE + 1) * CACHE_LINE // value.itemsize
+
+    def reserve(self, name: str, size: int, pool: str) -> None:
+        """Make room in a pool that each run allocates, with spare lanes."""
+        if name not in self.homes:
+            self.homes[name], self.numbers[name] = pool, self.ends[pool]
+            self.ends[pool] += padded_length(size + WIDTH, 2 * WIDTH)
 
     def add_span(self, name: str, span: Span) -> None:
         self.add(f"{name}_start", span.start)
@@ -126,7 +141,7 @@ class _Packer:
         """The cells that have the event: as bits in the last two steps, and as a worker's list."""
         size = self.circuit.populations[population].size
         self.add(f"fired{population}_{event}", np.zeros((2, -(-size // WORD)), np.uint64), "words")
-        self.add(f"list{population}_{event}", self._list(size), "lists")
+        self.reserve(f"list{population}_{event}", size, "lists")
 
     def add_ports(self) -> None:
         circuit = self.circuit
@@ -162,7 +177,8 @@ class _Packer:
         return stored
 
     def pools(self) -> dict[str, np.ndarray]:
-        pools = {pool: aligned(np.zeros(size, POOLS[pool])) for pool, size in self.ends.items()}
+        kept = POOLS.keys() - SCRATCH
+        pools = {pool: aligned(np.zeros(self.ends[pool], POOLS[pool])) for pool in kept}
         for pool, parts in self.parts.items():
             for start, values in parts:
                 pools[pool][start : start + len(values)] = values
@@ -184,7 +200,3 @@ class _Packer:
             self.add(f"size{k}", size := (counts + gaps).sum())
             self.add(f"is_gap{k}", np.int8(~np.isin(np.arange(size), places)))
         return places
-
-    @staticmethod
-    def _list(n_cells: int) -> np.ndarray:
-        return np.zeros(n_cells + 2 * WIDTH, np.int32)

@@ -56,6 +56,7 @@ def kernel_source(circuit: Circuit, program: Program, layout: Layout) -> str:
         meetings=sharing.meetings(program),
         is_solitary=lambda task: sharing.is_solitary(task, program),
         any_solitary=any(sharing.is_solitary(task, program) for task in program.tasks),
+        suits_lanes=lambda task: sharing.suits_lanes(task, program),
         lines=lambda task, *options: Lines(program, task, *options),
         array_name=array_name,
         named_in=named_in,
@@ -93,6 +94,13 @@ class Lines(NodeRenderer):
             n for n in task.reads if n not in shared or (mode == "single" and n in task.writes)
         ]
         self.each = self._block(fresh, task.each)
+        for local, access in task.increments.items():
+            amount = self.names[local]
+            self.each += "\n" + (
+                f"{access.array}[{self.place(access)}] += {amount}"
+                if mode == "single"
+                else f"scatter_add({access.array}, reached, own{tag}, where(real{tag}, {amount}, 0))"
+            )
         self.result = self.names.get("result", "")
 
     def place(self, access: Access) -> str:

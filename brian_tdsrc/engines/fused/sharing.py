@@ -12,6 +12,11 @@ def is_solitary(task: Task, program: Program) -> bool:
     return any(array in written and not is_own for array, is_own in reads | writes)
 
 
+def suits_lanes(task: Task, program: Program) -> bool:
+    """Whether a pathway's synapses can be taken side by side, though some share a target."""
+    return not is_solitary(task, program) and all(a.place == OWN for a in task.writes.values())
+
+
 def meetings(program: Program) -> list[bool]:
     """For each task, whether it needs what another worker may not yet have finished."""
     needed = [False] * len(program.tasks)
@@ -40,7 +45,8 @@ def _uses(task: Task, program: Program) -> tuple[set[Use], set[Use]]:
         return array, via is not None and program.arrays[via.array].name == "_synaptic_post"
 
     reads = {use(access) for access in task.reads.values() if access.array in program.state}
-    writes = {use(access) for access in [*task.writes.values(), task.target] if access}
+    changed = [*task.writes.values(), *task.increments.values(), task.target]
+    writes = {use(access) for access in changed if access}
     if task.guard:
         reads.add((task.guard, True))
     if task.kind in ("threshold", "play"):

@@ -20,7 +20,7 @@ from ..statements.translation import Observed, structure, translate
 from . import state as plain
 from .access import aligned, padded
 from .compiler import Count, Counts, Matrix, Vector, load_kernel
-from .layout import POOLS, Layout, lay_out
+from .layout import POOLS, SCRATCH, Layout, lay_out
 from .loop import Loop
 from .printer import kernel_source
 from .rate_filter import Filter
@@ -106,9 +106,8 @@ class SpikingSimulation(FusedSimulation):
     ) -> tuple[Any, ...]:
         layout, state = (machine or self.machine).layout, self.state
         numbers = np.array([layout.numbers[name] for name in self.kernel(machine).NAMES], np.uint64)
-        pools = (
-            layout.pools | state | {name: layout.pools[name].copy() for name in ("lists", "seen")}
-        )
+        pools = {name: np.zeros(layout.numbers[name], POOLS[name]) for name in SCRATCH}
+        pools |= layout.pools | state
         own = team, self.filter, Queue.empty(self.circuit.n_features), log
         return *own, state["filter"], numbers, *(pools[name] for name in POOLS)
 

@@ -9,6 +9,7 @@ from collections import Counter
 from functools import reduce
 from typing import Any
 
+from ...brian_internals import word_substitute
 from .program import OWN, RANDOM_FUNCTIONS, SHARED, Access, Array, Program, Task
 
 _SUM, _PRODUCT = (ast.Add, ast.Sub), (ast.Mult, ast.Div)
@@ -38,39 +39,53 @@ class _Hoister(ast.NodeTransformer):
             if array not in state and place in (OWN, SHARED, *self.fixed):
                 self.fixed.add(local)
         self.once, self.each = self._inlined()
+        self.writes, self.increments = dict(task.writes), dict(task.increments)
+        if task.kind == "pathway":
+            self.each = [self._as_increment(*line) or line for line in self.each]
 
     def task(self) -> Task:
         once, each = (
             [(name, ast.unparse(self.visit(value))) for name, value in lines]
             for lines in (self.once, self.each)
         )
-        used = {*self.original.writes}.union(*(_names(ast.parse(text)) for _, text in once + each))
-        targets = [self.original.target] if self.original.target else []
-        used |= {access.place for access in [*targets, *map(self.reads.get, used)] if access}
+        used = {*self.writes}.union(*(_names(ast.parse(text)) for _, text in once + each))
+        targets = [self.original.target, *self.increments.values(), *map(self.reads.get, used)]
+        used |= {access.place for access in targets if access}
         reads = {local: access for local, access in self.reads.items() if local in used}
-        return self.original._replace(reads=reads, once=once, each=each)
+        return self.original._replace(
+            reads=reads, once=once, each=each, writes=self.writes, increments=self.increments
+        )
 
     def additions(self) -> list[Task]:
-        """One task for each line, if all are like ``x_post += w`` in a presynaptic pathway."""
+        """One task for each line, if all add a fixed weight to the postsynaptic cell."""
         task, found = self.original, []
-        if task.kind != "pathway" or self.once:
-            return []
         for name, value in self.each:
             guard = None
             if isinstance(value, ast.IfExp):
                 guard, value = self.reads[ast.unparse(value.test)].array, value.body
-            fixed, others = self._split(value, _SUM)
-            place = self.reads.get(task.writes[name].place) if name in task.writes else None
-            lands_on_post = place and self.arrays[place.array].name == "_synaptic_post"
-            if not (
-                lands_on_post
-                and fixed
-                and [(i, ast.unparse(x)) for i, x in others] == [(False, name)]
-            ):
+            if self.once or name not in self.increments or not self._is_fixed(value):
                 return []
-            found.append((task.writes[name], _joined(fixed, _SUM), guard))
+            found.append((self.increments[name], value, guard))
         bare = task._replace(kind="add", reads={}, each=[], writes={})
         return [bare._replace(target=t, weights=self._derived(w), guard=g) for t, w, g in found]
+
+    def _as_increment(self, name: str, value: Any) -> tuple[str, Any] | None:
+        """The line ``x_post = x_post + y`` as one that gives ``y``, if no other uses ``x_post``."""
+        via = self.reads.get(self.writes[name].place) if name in self.writes else None
+        if not via or self.arrays[via.array].name != "_synaptic_post":
+            return None
+        terms = _parts(value.body if isinstance(value, ast.IfExp) else value, _SUM)
+        others = [(minus, term) for minus, term in terms if minus or ast.unparse(term) != name]
+        lines = [line for line in self.each if line[1] is not value]
+        rest = [*(term for _, term in others), *(line[1] for line in lines)]
+        is_used = name in dict(lines) or any(name in _names(node) for node in rest)
+        if is_used or not others or len(others) != len(terms) - 1:
+            return None
+        self.increments[label := f"more_{name}"] = self.writes.pop(name)
+        amount = _joined(others, _SUM)
+        if isinstance(value, ast.IfExp):
+            amount = ast.IfExp(value.test, amount, ast.Constant(0.0))
+        return label, amount
 
     def _inlined(self) -> list[list[tuple[str, Any]]]:
         """The lines, less each temporary that never changes: its expression replaces its name."""
@@ -78,16 +93,12 @@ class _Hoister(ast.NodeTransformer):
         known: dict[str, str] = {}
         n_assignments = Counter(name for name, _ in task.once + task.each)
 
-        class Inliner(ast.NodeTransformer):
-            def visit_Name(self, node: ast.Name) -> ast.expr:
-                return _parsed(known.get(node.id, node.id))
-
         kept: list[list[tuple[str, Any]]] = [[], []]
-        for lines, remaining in zip([task.once, task.each], kept, strict=True):
+        for lines, remaining in zip([task.once, _unguarded(task.each)], kept, strict=True):
             for name, text in lines:
-                value = Inliner().visit(_parsed(text))
+                value = _parsed(word_substitute(text, known))
                 if name.startswith("the_") and n_assignments[name] == 1 and self._is_fixed(value):
-                    known[name] = ast.unparse(value)
+                    known[name] = f"({ast.unparse(value)})"
                 else:
                     remaining.append((name, value))
         return kept
@@ -135,6 +146,26 @@ class _Hoister(ast.NodeTransformer):
         same = [name for name, other in self.arrays.items() if other == array]
         self.arrays[name := same[0] if same else f"derived{len(self.arrays)}"] = array
         return name
+
+
+def _unguarded(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Take a cell as not refractory wherever the result is otherwise thrown away.
+
+    Brian puts that flag inside the exponentials of an exact update, which then seem to change.
+    """
+    needed: dict[str, set[str | None]] = {}  # the flags under which each name is used
+    result = []
+    for name, text in reversed(lines):
+        node, flags = _parsed(text), needed.get(name, {None}) if name.startswith("the_") else {None}
+        flag = next(iter(flags)) if len(flags) == 1 else None
+        if isinstance(node, ast.IfExp):
+            node, flag = node.body, ast.unparse(node.test)
+        elif flag and flag not in dict(result):
+            text = word_substitute(text, {flag: "1.0"})
+        for used in _names(node):
+            needed.setdefault(used, set()).add(flag)
+        result.append((name, text))
+    return result[::-1]
 
 
 def _parsed(text: str) -> ast.expr:

@@ -71,6 +71,7 @@ class Task(NamedTuple):
     once: list[tuple[str, str]]  # assignments that are the same for all elements
     each: list[tuple[str, str]]
     writes: dict[str, Access]
+    increments: dict[str, Access] = {}  # noqa: RUF012 (these are added to their items)
     event: tuple[int, str] | None = None  # a population, and the event's name
     target: Access | None = None
     weights: str = ""

@@ -141,7 +141,7 @@ class _Translator:
         kind, _, name = label.partition(" ")
         every = round(runner.clock.dt_ / self.assembly.circuit.dt)
         if isinstance(model, Population) and model.spikes is not None:
-            return [Task("play", k, label, every, {}, [], [], {}, (k, name))]
+            return [Task("play", k, label, every, {}, [], [], {}, event=(k, name))]
         runner.update_abstract_code(run_namespace={})
         block = _Block(self, k, runner.group, runner, label)
         task = block.task(runner.abstract_code, every)
