@@ -162,7 +162,8 @@ class _Builder:
             lines.append(f"other : {dim} (linked)\npartner : integer (constant)")
             terms.append("0.1*other")
         slope = f"({' + '.join(terms)})/tau"
-        if self.noise and self.has("white noise", 0.6):
+        # Brian's NumPy code fails on noise beside an indexed link.
+        if self.noise and not is_linked and self.has("white noise", 0.6):
             slope, method = f"{slope} + 0.1*unit*xi/sqrt(tau)", self.pick(["euler", "heun"])
         if self.noise and self.has("random reset"):
             reset.append("v -= jump*rand()")

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from random_networks import CYCLE, random_network, run_in_numpy
 
 from brian_tdsrc.engines.brian import BrianSimulation
-from brian_tdsrc.engines.fused import spiking, team
+from brian_tdsrc.engines.fused import team
 from brian_tdsrc.engines.fused.spiking import SpikingSimulation
 from brian_tdsrc.importing import copy_network
 
@@ -80,9 +80,7 @@ def test_neither_threads_nor_pieces_nor_saving_change_a_noisy_run(seed, monkeypa
     expected = alone.run(INPUTS, record=[*record, "v"])
     assert len(expected.spike_times) > 100
 
-    monkeypatch.setattr(spiking, "usable_cores", lambda: 2 + seed % 2)
-    monkeypatch.setattr(spiking, "_WORK_FOR_A_WORKER", 1)
-    monkeypatch.setattr(team.Foreman, "run", lambda _, work, size, __: team.together(work, size))
+    monkeypatch.setattr(team.Foreman, "run", lambda _, work, *__: team.together(work, 2 + seed % 2))
     shared = SpikingSimulation(circuit, NO_WINDOW, 1)
     assert_equal(vars(shared.run(INPUTS, record=[*record, "v"])), vars(expected))
     assert_equal(shared.get_state(), alone.get_state())
