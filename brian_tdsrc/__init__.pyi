@@ -5,6 +5,7 @@ from . import encode as encode
 from . import metrics as metrics
 from . import plot as plot
 from .estimators.classifier import Classifier as Classifier
+from .estimators.decoder import Decoder as Decoder
 from .estimators.ensemble import Ensemble as Ensemble
 from .estimators.forecaster import Forecaster as Forecaster
 from .estimators.regressor import Regressor as Regressor

@@ -8,10 +8,13 @@ import numpy as np
 from .baselines import Autoregression, Unchanged
 from .checks import MAX_FEATURES, number, shaped, whole_number
 from .estimators.classifier import Classifier
+from .estimators.decoder import Decoder
+from .estimators.decoder_stream import DecoderStream
 from .estimators.ensemble import MAX_MEMBERS, Ensemble
 from .estimators.forecaster import Forecaster
 from .estimators.regressor import Regressor
 from .estimators.stream import LatestStep, Stream
+from .pipeline.decoding import Decoding, FilterBank
 from .saving import KINDS, is_model
 from .saving.archive import read_archive
 from .saving.classes import estimator, record, with_subclasses
@@ -106,7 +109,45 @@ def _check_stream(stream: Stream) -> None:
             whole_number("The length of a tape", n_kept, low=n_rows + int(delays[-1]))
 
 
+def _check_decoding(decoding: Decoding) -> None:
+    filters, n_outputs = decoding.filters, len(shaped("intercept", decoding.intercept, None))
+    n_filters, n_units, n_parts = shaped("weights", decoding.weights, None, None, None).shape
+    whole_number("The number of filters", n_filters)
+    whole_number("The number of parts", n_parts, low=n_outputs)
+    number("tau", shaped("taus", filters.taus, n_filters).min(), 0, above=True)
+    number("lag", shaped("lags", filters.lags, n_filters).min(), low=0)
+    number("resting", shaped("resting", filters.resting, n_units).min(), low=0)
+    number("lookahead", filters.lookahead, low=0)
+    number("power", filters.power, 0, 1, above=True)
+    shaped("mean", decoding.mean, n_filters, n_units)
+    n_hidden = len(shaped("hidden_bias", decoding.hidden_bias, None))
+    shaped("hidden_weights", decoding.hidden_weights, n_filters * n_parts, n_hidden)
+    shaped("output_weights", decoding.output_weights, n_hidden, n_outputs)
+    if decoding.limits is not None:
+        shaped("limits", decoding.limits, 2, n_outputs)
+
+
+def _check_decoder(model: Decoder) -> None:
+    n_cells = 0 if model.reservoir_ is None else model.reservoir_.circuit_.n_features
+    agree("the units", model.n_units_ + n_cells, model.decoding_.mean.shape[1])
+    agree("the units", model.n_units_, len(model.unit_names_ or range(model.n_units_)))
+    agree("the outputs", model.output_layout_.n_channels, len(model.decoding_.intercept))
+    number("dt_", model.dt_, 0, above=True)
+
+
+def _check_decoder_stream(stream: DecoderStream) -> None:
+    _, n_units = shaped("levels", stream.levels, *stream.decoding.mean.shape).shape
+    agree("the units", n_units, len(stream.unit_names or range(n_units)))
+    agree("the outputs", stream.layout.n_channels, len(stream.decoding.intercept))
+    number("level", stream.levels.min(), low=0)
+    number("dt", stream.dt, 0, above=True)
+
+
 _ESTIMATORS = [
+    estimator(Decoder, _check_decoder),
+    with_subclasses(record(DecoderStream, _check_decoder_stream)),
+    record(Decoding, _check_decoding),
+    record(FilterBank),
     estimator(Forecaster, _check_forecaster),
     estimator(Regressor, _check_regressor),
     estimator(Classifier, _check_classifier, optional=["trial_rows_", "spike_step_"]),

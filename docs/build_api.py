@@ -7,12 +7,13 @@ from types import ModuleType
 
 import brian_tdsrc
 from brian_tdsrc.estimators.base import ReservoirModel
+from brian_tdsrc.estimators.decoder_stream import DecoderStream
 from brian_tdsrc.estimators.series_model import SeriesModel
 from brian_tdsrc.estimators.stream import Stream
 from brian_tdsrc.reservoirs.recording import Recording
 
 PAGE = Path(__file__).with_name("api.md")
-UNEXPORTED = [ReservoirModel, SeriesModel, Stream, Recording]
+UNEXPORTED = [ReservoirModel, SeriesModel, Stream, DecoderStream, Recording]
 # What engines and estimators call on each other.
 INTERNAL = {"start", "start_trials", "side_by_side", "fastest", "activity_problem", "of"}
 INTERNAL |= {"starting_values", "new_moments", "fit_moments", "before_run", "after_run"}
@@ -36,7 +37,7 @@ def entry(name: str, thing, level: int) -> str:
     call = name + str(inspect.Signature(parameters)).replace("Ellipsis", "...")
     summary, *sections = re.split(r"\n\n(?=\w[\w ]*\n---)", inspect.getdoc(thing) or "", maxsplit=1)
     details = [f"```text\n{text}\n```" for text in sections]
-    usage = [] if thing in (Stream, Recording) else [f"`{call}`"]  # users never construct these
+    usage = [] if thing in UNEXPORTED[2:] else [f"`{call}`"]  # users never construct these
     return "\n\n".join([f"{'#' * level} {name}", *usage, summary, *details])
 
 

@@ -69,8 +69,6 @@ def filter_spikes(
     >>> (rates[:, 0] / Hz).round(1).tolist()
     [0.0, 60.7, 36.8]
     """
-    from scipy.signal import lfilter  # slow to import, and needed nowhere else
-
     time_constant, interval = seconds("tau", tau), seconds("dt", dt)
     stages = whole_number("stages", stages, high=MAX_STAGES)
     if times is not None:
@@ -94,5 +92,31 @@ def filter_spikes(
         inflow = added.astype(float, copy=False).reshape(n_samples, n_neurons)
         for earlier, level in enumerate(levels):
             inflow[1:] += carried[stage - earlier] * level[:-1]
-        levels.append(lfilter([1.0], [1.0, -carried[0]], inflow, axis=0))
+        levels.append(_accumulate(inflow, np.full((n_samples, 1), carried[0])))
     return levels[-1] / time_constant * Hz
+
+
+def rates_at(spikes: Spikes, times: FloatArray, tau: float, first: FloatArray) -> FloatArray:
+    """The rates of one stage at ``times[1:]``, which ascend, if they were `first` at ``times[0]``.
+
+    The values are plain, in seconds and Hz, and the times need not be evenly spaced.
+    """
+    counts, shape = spikes.count_before(times), (len(times), spikes.n_neurons)
+    new, rows = slice(counts[0], counts[-1]), np.repeat(np.arange(1, len(times)), np.diff(counts))
+    left = np.exp((spikes.times_[new] - times[rows]) / tau) / tau
+    inflow = np.bincount(rows * shape[1] + spikes.indices[new], left, math.prod(shape))
+    inflow = inflow.astype(float, copy=False).reshape(shape)
+    inflow[0] = first
+    return _accumulate(inflow, np.exp(-np.diff(times, prepend=times[0]) / tau)[:, None])[1:]
+
+
+def _accumulate(rows: FloatArray, kept: FloatArray) -> FloatArray:
+    """Do ``rows[i] += kept[i] * rows[i - 1]`` for each row in turn, in place.
+
+    Pairs of rows are merged and solved in the same way, so that Python makes few calls.
+    """
+    if len(rows) > 1:
+        rows[1::2] += kept[1::2] * rows[:-1:2]
+        _accumulate(rows[1::2], kept[1::2] * kept[:-1:2])
+        rows[2::2] += kept[2::2] * rows[1:-1:2]
+    return rows

@@ -1,0 +1,81 @@
+"""A decoder that takes spikes as they arrive."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..arrays import FloatArray, IntArray
+from ..pipeline.decoding import Decoding
+from ..saving import Saveable
+from ..series import Layout
+from ..spiking.sources import Source
+from ..spiking.spikes import read_spikes, spikes_of
+from ..time_grid import grid_position
+from .stamps import read_stamps, stamped
+
+
+@dataclass(eq=False, repr=False)
+class DecoderStream(Saveable):
+    """What `Decoder.stream` returns. It holds the filters' levels, and only the latest spikes."""
+
+    decoding: Decoding
+    dt: float
+    layout: Layout
+    unit_names: list[Any] | None
+    levels: FloatArray
+    start: float | None = None  # of the first spikes that were passed
+    latest: float = -math.inf  # the time of the latest estimate
+    # The spikes that some filter has yet to read.
+    indices: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
+    times: FloatArray = field(default_factory=lambda: np.empty(0))
+
+    def step(self, spikes: Any, *, at: Any = None) -> Any:
+        """Take the spikes since the last call, and return new estimates.
+
+        Parameters
+        ----------
+        spikes : Spikes, or anything that `Spikes.read` takes
+            On one clock in all calls. The stream starts at the `t_start` of the first.
+        at : Quantity, or an object with time stamps, optional
+            Ascending times, up to which (and `lookahead` beyond) no spike is still to come. By
+            default every multiple of `dt_` from the start that the end of `spikes` completes.
+
+        Returns
+        -------
+        estimates
+            As from `Decoder.predict`. Without `at` they are pandas, and may have no rows.
+        """
+        filters, size = self.decoding.filters, self.levels.shape[1]
+        new = read_spikes("spikes", spikes).matched("spikes", size, self.unit_names)
+        start = new.t_start_ if self.start is None else self.start
+        heard = max([self.latest + filters.lookahead, start, *self.times[-1:]])
+        if new.count_before(heard):
+            raise ValueError(
+                f"spikes has one at {new.times_[0]:g} s, but the stream has reached {heard:g} s. "
+                "Pass each spike once and in order, or make a new stream."
+            )
+        if at is None:
+            ends = [max(self.latest, start), new.t_stop_ - filters.lookahead]
+            done, complete = np.floor(grid_position(ends, self.dt, start))
+            times = start + self.dt * np.arange(done + 1, complete + 1)
+        else:
+            times = read_stamps("at", at)
+            if (np.diff(times, prepend=self.latest) < 0).any():
+                raise ValueError("at must ascend, also from one call to the next.")
+            if times[-1] + filters.lookahead > new.epochs_[-1, 1] + 1e-9:
+                raise ValueError(
+                    f"An estimate at {times[-1]:g} s needs the spikes up to "
+                    f"{times[-1] + filters.lookahead:g} s, but these end at {new.t_stop_:g} s."
+                )
+        both = np.append(self.indices, new.indices), np.append(self.times, new.times_)
+        held = spikes_of(Source(*both, 0.0, size, start))
+        rows = np.empty((0, self.layout.n_channels))
+        if len(times):
+            features = filters.advance(self.levels, self.latest, held, times)
+            rows = self.decoding.estimates(self.decoding.parts(features))
+            self.latest = float(times[-1])
+        n_read = held.count_before(max(self.latest + filters.lookahead - filters.lags.max(), start))
+        self.start, self.indices, self.times = start, held.indices[n_read:], held.times_[n_read:]
+        return stamped(rows, times, self.layout, at)
