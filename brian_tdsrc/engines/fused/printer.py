@@ -32,7 +32,7 @@ _MODES = {
 }
 
 
-def kernel_source(circuit: Circuit, program: Program, layout: Layout) -> str:
+def kernel_source(circuit: Circuit, program: Program, layout: Layout, is_shared: bool) -> str:
     """Uses only the structure of `circuit`, and the forms and the names of `layout`."""
     text = Path(__file__).with_name("spiking_kernel.py.jinja").read_text(encoding="utf-8")
     template = jinja2.Template(text, trim_blocks=True, undefined=jinja2.StrictUndefined)
@@ -46,6 +46,7 @@ def kernel_source(circuit: Circuit, program: Program, layout: Layout) -> str:
         circuit=circuit,
         program=program,
         forms=layout.forms,
+        is_shared=is_shared,
         pools={pool: kind.__name__ for pool, kind in POOLS.items()},
         targets={
             k: g.target.population

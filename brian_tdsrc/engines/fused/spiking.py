@@ -90,7 +90,9 @@ class SpikingSimulation(FusedSimulation):
 
     def kernel(self, machine: Machine | None = None) -> ModuleType:
         key, program, layout = machine or self.machine
-        return load_kernel(key, partial(kernel_source, self.circuit, program, layout))
+        is_shared = self.work >= 2 * _WORK_FOR_A_WORKER
+        source = partial(kernel_source, self.circuit, program, layout, is_shared)
+        return load_kernel(f"{key} {is_shared}", source)
 
     def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:
         """A sample that blows the cells up leaves them as they were."""

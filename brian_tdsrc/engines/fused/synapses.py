@@ -18,7 +18,6 @@ from .spike_queue import WORD
 from .table import BLOCK, MOST_QUANTA, TILE, bit_table, byte_table, safe_rows
 
 _BYTES_A_SYNAPSE = 32  # sparser wiring is quicker as lists
-_MOST_BYTES = 2**19  # a larger table of bytes would leave the processor's cache
 _MOST_BANDS = 4
 LARGE = 1024  # cells, from which a population is shared and padded in blocks
 
@@ -59,16 +58,17 @@ def lay_out_additions(circuit: Circuit, task: Task, weights: FloatArray) -> Deli
         if delays.min() < longest:
             fixed["lags"], forms = (delays * width).astype(np.int32), [*forms, "lags"]
 
-    has_tables = len(pre) and not has_repeats and "lags" not in forms and np.isfinite(weights).all()
-    if has_tables and (table := _bytes(pre, post, weights, shape)):
-        return Delivery((*forms, "bytes"), fixed | table, ring)
-    fixed["weights"] = np.zeros(shape[0])
-    fixed["weights"][pre] = weights
-    if not np.array_equal(np.repeat(fixed["weights"], np.diff(starts)), weights):
-        return Delivery((*forms, "unequal"), fixed | {"weights": np.array(weights)}, ring)
-    if has_tables and (table := _bits(pre, post, fixed["weights"], starts, shape)):
-        return Delivery((*forms, "bits"), fixed | table, ring)
-    return Delivery(tuple(forms), fixed, ring)
+    by_source = np.zeros(shape[0])
+    by_source[pre] = weights
+    are_equal = np.array_equal(np.repeat(by_source, np.diff(starts)), weights)
+    if len(pre) and not has_repeats and "lags" not in forms and np.isfinite(weights).all():
+        if are_equal and (table := _bits(pre, post, by_source, starts, shape)):
+            return Delivery((*forms, "bits"), fixed | table | {"weights": by_source}, ring)
+        if table := _bytes(pre, post, weights, shape):
+            return Delivery((*forms, "bytes"), fixed | table, ring)
+    if are_equal:
+        return Delivery(tuple(forms), fixed | {"weights": by_source}, ring)
+    return Delivery((*forms, "unequal"), fixed | {"weights": np.array(weights)}, ring)
 
 
 def lay_out_pathway(circuit: Circuit, task: Task, places: IntArray, solitary: bool) -> Delivery:
@@ -121,9 +121,9 @@ def _by_cells(rows: np.ndarray, post: np.ndarray, n_targets: int) -> tuple[Any, 
 
 
 def _bytes(pre: Any, post: Any, weights: FloatArray, shape: tuple[int, int]) -> dict[str, Any]:
-    """A small table, if the weights are small whole multiples of one quantum."""
+    """A table of bytes, if the weights are small whole multiples of one quantum."""
     n_bytes = shape[0] * -(-shape[1] // TILE) * TILE
-    if n_bytes > min(_MOST_BYTES, _BYTES_A_SYNAPSE * len(pre)) or not weights.all():
+    if n_bytes > _BYTES_A_SYNAPSE * len(pre) or not weights.all():
         return {}
     for quantum in np.abs(weights).min() / np.arange(1, 11):
         quanta = np.rint(weights / quantum)
@@ -134,7 +134,7 @@ def _bytes(pre: Any, post: Any, weights: FloatArray, shape: tuple[int, int]) -> 
 
 
 def _bits(pre: Any, post: Any, weights: FloatArray, starts: Any, shape: Any) -> dict[str, Any]:
-    """A large table, if the cells fall into a few bands that each have one of their `weights`."""
+    """A table of bits, for many cells that fall into a few bands of equal `weights`."""
     sources = np.flatnonzero(np.diff(starts))
     firsts = sources[np.flatnonzero(np.diff(weights[sources], prepend=np.inf))]
     is_dense = shape[0] * shape[1] // 8 <= _BYTES_A_SYNAPSE * len(pre)

@@ -66,7 +66,7 @@ def add_bytes(
     while first < last:
         end = min(first + most_rows, last)
         for tile in range(start // uint64(TILE), (stop + uint64(TILE - 1)) // uint64(TILE)):
-            _add_byte_rows(table, tile, n_sources, cells, first, end, *targets)
+            _add_byte_rows(table, tile, n_sources, cells, first, end, *targets, stop)
         first = end
 
 
@@ -79,12 +79,12 @@ def add_bits(
     start: int,
     stop: int,
 ) -> None:
-    """Like `add_bytes`. The arrays have room for whole blocks."""
+    """Like `add_bytes`, for a `bit_table`."""
     cells, first, last = spikes
     for block in range(start // uint64(BLOCK), (stop + uint64(BLOCK - 1)) // uint64(BLOCK)):
         for row in range(first, last, uint64(MOST_BIT_ROWS)):
             end = min(row + uint64(MOST_BIT_ROWS), last)
-            _add_bit_rows(table, block, n_sources, cells, row, end, *targets)
+            _add_bit_rows(table, block, n_sources, cells, row, end, *targets, stop)
 
 
 class _Rows:
@@ -92,7 +92,7 @@ class _Rows:
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.builder, kinds = builder, signature.args
-        _, self.part, self.spare, _, self.first, self.last, _, _, self.weight = values
+        _, self.part, self.spare, _, self.first, self.last, _, _, self.weight, self.stop = values
         self.table, self.cells, self.target = (
             Items(context, builder, kinds[k], values[k]) for k in (0, 3, 6)
         )
@@ -113,27 +113,33 @@ class _Rows:
             yield rows
 
     def add(self, tile: Any, counts: Any) -> None:
-        """Add the weight times `counts` to the targets of this tile."""
+        """Add the weight times `counts` to the targets of this tile, up to `stop`."""
         builder, whole, small = self.builder, tile.type, ir.VectorType(ir.IntType(32), WIDTH)
         weight = builder.insert_element(VECTOR(ir.Undefined), self.weight, ir.IntType(32)(0))
         weight = builder.shuffle_vector(weight, weight, small(0))
+        done = builder.append_basic_block()
         for first in range(0, TILE, WIDTH):
             part = builder.shuffle_vector(counts, counts, small(list(range(first, first + WIDTH))))
-            amount = builder.fmul(builder.sitofp(part, VECTOR), weight)
+            more = builder.append_basic_block()
             cell = builder.add(builder.mul(tile, whole(TILE)), whole(first))
+            builder.cbranch(builder.icmp_unsigned("<", cell, self.stop), more, done)
+            builder.position_at_end(more)
+            amount = builder.fmul(builder.sitofp(part, VECTOR), weight)
             if self.guard:
                 amount = builder.fmul(amount, builder.load(self.guard.at(cell, WIDTH), align=1))
             place = self.target.at(cell, WIDTH)
             builder.store(builder.fadd(builder.load(place, align=1), amount), place, align=1)
+        builder.branch(done)
+        builder.position_at_end(done)
 
 
 def _row_adder(emit: Any) -> Any:
     @intrinsic
     def add_rows(  # type: ignore[no-untyped-def]
-        typing, table, part, spare, cells, first, last, target, guard, weight
+        typing, table, part, spare, cells, first, last, target, guard, weight, stop
     ):
         whole = types.uint64
-        kinds = table, whole, whole, cells, whole, whole, target, guard, types.float64
+        kinds = table, whole, whole, cells, whole, whole, target, guard, types.float64, whole
         return types.void(*kinds), lambda *arguments: emit(_Rows(*arguments))
 
     return add_rows

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from random_networks import CYCLE, random_network, run_in_numpy
 
 from brian_tdsrc.engines.brian import BrianSimulation
-from brian_tdsrc.engines.fused import team
+from brian_tdsrc.engines.fused import spiking, team
 from brian_tdsrc.engines.fused.spiking import SpikingSimulation
 from brian_tdsrc.importing import copy_network
 
@@ -76,6 +76,8 @@ def test_fused_equals_brian(seed):
 @pytest.mark.parametrize("seed", seeds([1, 2], 16))
 def test_neither_threads_nor_pieces_nor_saving_change_a_noisy_run(seed, monkeypatch):
     circuit, record = circuit_of(random_network(seed, noise=True, scale=20)), ["features", "spikes"]
+    monkeypatch.setattr(spiking, "_WORK_FOR_A_WORKER", 1)
+    monkeypatch.setattr(spiking, "usable_cores", lambda: 1)
     alone = SpikingSimulation(circuit, NO_WINDOW, 1)
     expected = alone.run(INPUTS, record=[*record, "v"])
     assert len(expected.spike_times) > 100

@@ -69,6 +69,8 @@ def test_the_sums_are_those_of_the_matrix(n_targets, weights, delays, forms, mon
             (w * (lags == lag), places), shape
         )
 
+    monkeypatch.setattr(spiking, "_WORK_FOR_A_WORKER", 1)
+    monkeypatch.setattr(spiking, "usable_cores", lambda: 1)
     at_rest, rows = spiking.SpikingSimulation(circuit, np.zeros(1, int), 1), np.empty((N_STEPS, 0))
     assert list(at_rest.machine.layout.forms.values()) == [forms]
     alone = at_rest.copy().run(rows, record=["features"]).features
