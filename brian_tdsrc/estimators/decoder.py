@@ -45,8 +45,8 @@ class Decoder(Saveable, BaseEstimator):
     reservoir : spiking reservoir, optional
         One that takes spikes. A copy of it hears the units, and its cells are decoded beside them.
     dt : Quantity, optional
-        The time between estimates, unless `predict` is given times, and the shortest lag. By
-        default the target's median sampling step.
+        The time between estimates, unless `predict` is given times. The time constants that are
+        tried start from it. By default the target's median sampling step.
     lookahead : Quantity, optional
         How long after an estimate's time its spikes may come. By default not at all, which is
         causal. A sensory response follows its stimulus, and needs this.

@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
     """`n_lags` delayed copies of the fastest filter, and slower filters at the last lag.
 
     Times are rungs of a ladder: rung 0 is ``dt``, and each rung is `_TAU_RATIO` times as long. The
-    lags lie one rung closer together than their time constant, so that they sum to a smooth kernel.
+    step between lags is `overlap` rungs below their time constant, so that their sum is smooth.
     """
 
     rung: int
@@ -41,17 +41,27 @@ class Candidate(NamedTuple):
     n_taus: int = 1
     power: float = 1.0
     n_hidden: int = 0
+    overlap: int = 1
 
     def filters(self, dt: float) -> list[tuple[float, float]]:
         """The time constant and the lag of each filter."""
         tau, *slower = (dt * _TAU_RATIO ** (self.rung + k) for k in range(self.n_taus))
-        fast = [(tau, k * tau / _TAU_RATIO) for k in range(self.n_lags)]
+        fast = [(tau, k * tau / _TAU_RATIO**self.overlap) for k in range(self.n_lags)]
         return fast + [(each, fast[-1][1]) for each in slower]
 
     def faster(self, n_more: int) -> "Candidate":
         """With `n_more` time constants at the fast end. The lags reach as far as before."""
         n_lags = (self.n_lags - 1) * _TAU_RATIO**n_more + 1
         return self._replace(rung=self.rung - n_more, n_lags=n_lags, n_taus=self.n_taus + n_more)
+
+    def denser_lags(self) -> "Candidate":
+        """With more lags over the same span."""
+        overlap = self.overlap + (self.n_lags > 1)
+        return self._replace(n_lags=(self.n_lags - 1) * _TAU_RATIO + 1, overlap=overlap)
+
+    def smoother_lags(self) -> "Candidate":
+        """With the same lags of a slower filter."""
+        return self._replace(rung=self.rung + 1, overlap=self.overlap + (self.n_lags > 1))
 
     def slower_lags(self) -> "Candidate":
         """With lags of the next slower filter in place of the fastest."""
@@ -80,7 +90,9 @@ _FILTER_MOVES: Moves = {
 _EXPANSION: Moves = {"second stage": lambda c: c._replace(n_hidden=N_HIDDEN)}
 _LAG_MOVES: Moves = {
     "more lags": lambda c: c._replace(n_lags=c.n_lags + max(c.n_lags // 2, 1)),
-    "slower lags": lambda c: c.slower_lags(),
+    "slower lags": Candidate.slower_lags,
+    "smoother lags": Candidate.smoother_lags,
+    "denser lags": Candidate.denser_lags,
 }
 
 
@@ -115,7 +127,7 @@ class DecoderSearch:
         # A filter must forget within a fold, or it could only tell the time.
         self.slowest = max(len(targets) * dt / (4 * N_FOLDS), 32 * dt, 9 * lookahead)
         self.best, self.alpha, self.hidden_seed = Candidate(0), 0.1, rng.integers(2**31)
-        self.losses: dict[Candidate, float] = {}
+        self.losses: dict[Candidate, FloatArray] = {}
         self.rates: dict[tuple[float, float], np.ndarray] = {}  # the least recently used first
         self.tried: list[dict[str, Any]] = []
 
@@ -155,7 +167,9 @@ class DecoderSearch:
 
     def _choose(self) -> None:
         """Scan the time constants, and then change the best candidate for as long as that helps."""
-        for rung in range(int(math.log(self.slowest / self.dt, _TAU_RATIO)) + 1):
+        for rung in range(
+            bool(self.lookahead), int(math.log(self.slowest / self.dt, _TAU_RATIO)) + 1
+        ):
             tau = self.dt * _TAU_RATIO**rung
             n_lags = math.ceil(round(self.lookahead * _TAU_RATIO / tau, 6)) + 1
             n_lags = min(n_lags, self.max_filters) if n_lags == 2 else n_lags
@@ -176,25 +190,30 @@ class DecoderSearch:
                     pass
 
     def _improves(self, choice: str, candidate: Candidate) -> bool:
-        """Score `candidate`, and make it the best if it lowers the loss by more than chance."""
+        """Score `candidate`, and make it the best if it lowers the loss consistently."""
         filters = candidate.filters(self.dt)
         if (
             candidate in self.losses
             or len(filters) > self.max_filters
             or max(filters[-1]) > self.slowest
-            or candidate.rung < (-2 if candidate.n_lags == 1 else 1)  # so that lags are whole steps
+            or candidate.rung < (-2 if candidate.n_lags == 1 else candidate.overlap - 1)
             or (self.linear and (candidate.power != 1 or candidate.n_hidden))
         ):
             return False
-        first = self._validate(self._search_blocks(candidate), self.rows)
-        loss = first.loss
-        if candidate.n_hidden:
-            loss = self._expand(self._search_blocks(candidate), first).ridge.loss
-        self._note(choice, candidate, loss, first.alpha)
-        # Random hidden units make the loss noisy, and they cannot extrapolate.
-        handicapped = 1.01 * loss + 5e-4 if candidate.n_hidden else 1.0005 * loss
-        improves = handicapped < self.losses.get(self.best, math.inf)
-        self.losses[candidate] = loss
+        last = first = self._validate(self._search_blocks(candidate), self.rows)
+        # If the first stage knows nothing, its out-of-fold outputs are systematically wrong, since
+        # each lacks just its own fold. A second stage would learn that, and fail on new data.
+        if candidate.n_hidden and first.loss < 0.99:
+            last = self._expand(self._search_blocks(candidate), first).ridge
+        self._note(choice, candidate, last.loss, first.alpha)
+        improves = True
+        if self.losses:
+            gains = self.losses[self.best] - last.losses
+            standard_error = 0 if choice == "tau" else gains.std(ddof=1) / math.sqrt(N_FOLDS)
+            # Hidden units cannot extrapolate, so they must not win by a hair.
+            least = 5e-4 * (1 if candidate.n_hidden else last.loss)
+            improves = gains.mean() > max(standard_error / 2, least)
+        self.losses[candidate] = last.losses
         if improves:
             self.best, self.alpha = candidate, first.alpha
         return improves
@@ -258,9 +277,10 @@ class DecoderSearch:
 
     def _note(self, choice: str, candidate: Candidate, loss: float, alpha: float) -> None:
         scores = {"choice": choice, "chosen": choice == "final fit", "loss": loss}
-        settings = {"tau": candidate.filters(self.dt)[0][0], **candidate._asdict(), "alpha": alpha}
-        del settings["rung"]
-        self.tried.append(scores | settings)
+        filters, settings = candidate.filters(self.dt), candidate._asdict()
+        del settings["rung"], settings["overlap"]
+        times = {"tau": filters[0][0], "longest_lag": filters[-1][1]}
+        self.tried.append(scores | times | settings | {"alpha": alpha})
 
 
 def _mean_rates(epochs: list[Epoch], dt: float) -> FloatArray:

@@ -15,12 +15,16 @@ N_FOLDS = 5
 
 
 class Validated(NamedTuple):
-    """A ridge penalty with its mean squared error, and the weights fitted without each fold."""
+    """A ridge penalty with its mean squared errors, and the weights fitted without each fold."""
 
-    loss: float
+    losses: FloatArray  # in each fold
     alpha: float
     weights: list[ReadoutWeights]
     folds: list[Moments]
+
+    @property
+    def loss(self) -> float:
+        return float(np.average(self.losses, weights=[fold.n_samples for fold in self.folds]))
 
     @property
     def mean(self) -> FloatArray:
@@ -61,10 +65,10 @@ def cross_validate(
     def validated(place: int) -> Validated:
         weights = [solve(moments, [ALPHAS[place]])[0] for moments in training]
         errors = [
-            squared_errors(moments, [fit])[0, :n_scored].mean() * moments.n_samples
+            squared_errors(moments, [fit])[0, :n_scored].mean()
             for moments, fit in zip(held_out, weights, strict=True)
         ]
-        return Validated(float(sum(errors)) / len(targets), float(ALPHAS[place]), weights, held_out)
+        return Validated(np.array(errors), float(ALPHAS[place]), weights, held_out)
 
     place = int(np.abs(np.log(ALPHAS / alpha)).argmin())
     for step in -1, 1:
