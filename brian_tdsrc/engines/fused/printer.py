@@ -97,10 +97,11 @@ class Lines(NodeRenderer):
         self.each = self._block(fresh, task.each)
         for local, access in task.increments.items():
             amount = self.names[local]
+            masked = f"where(real{tag}, {amount}, 0.0)"
             self.each += "\n" + (
                 f"{access.array}[{self.place(access)}] += {amount}"
                 if mode == "single"
-                else f"scatter_add({access.array}, reached, own{tag}, where(real{tag}, {amount}, 0))"
+                else f"scatter_add({access.array}, reached, own{tag}, {masked})"
             )
         self.result = self.names.get("result", "")
 

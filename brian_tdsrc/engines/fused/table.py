@@ -6,6 +6,7 @@ for each target, which is then scaled by a weight.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .access import Items
 from .compiler import Indices, Vector, inlined
 from .lanes import VECTOR, WIDTH
 from .numba_internals import alloca_once_value, for_range_slice
+from .spike_queue import n_words
 
 TILE = 64  # targets whose counts fill one register
 BLOCK = 512  # targets whose bits fill one cache line
@@ -60,14 +62,12 @@ def add_bytes(
 ) -> None:
     """Add the rows of `spikes`, a list and a range in it, to the `targets` from `start` to `stop`.
 
-    Those are an array, the flags of the cells that take input, and the weight of a count.
+    Those are an array, the flags of the cells that take input, and the weight of a count. After
+    the range, the list must name cells whose rows are zero.
     """
     cells, first, last = spikes
-    while first < last:
-        end = min(first + most_rows, last)
-        for tile in range(start // uint64(TILE), (stop + uint64(TILE - 1)) // uint64(TILE)):
-            _add_byte_rows(table, tile, n_sources, cells, first, end, *targets, stop)
-        first = end
+    for tile in range(start // uint64(TILE), n_words(stop) if first < last else uint64(0)):
+        _add_byte_rows(table, tile, n_sources, cells, first, last, most_rows, *targets, stop)
 
 
 @inlined
@@ -84,7 +84,7 @@ def add_bits(
     for block in range(start // uint64(BLOCK), (stop + uint64(BLOCK - 1)) // uint64(BLOCK)):
         for row in range(first, last, uint64(MOST_BIT_ROWS)):
             end = min(row + uint64(MOST_BIT_ROWS), last)
-            _add_bit_rows(table, block, n_sources, cells, row, end, *targets, stop)
+            _add_bit_rows(table, block, n_sources, cells, row, end, end, *targets, stop)
 
 
 class _Rows:
@@ -92,23 +92,25 @@ class _Rows:
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.builder, kinds = builder, signature.args
-        _, self.part, self.spare, _, self.first, self.last, _, _, self.weight, self.stop = values
+        _, self.part, self.spare, _, self.first, self.last, self.most, *_ = values
+        self.weight, self.stop = values[-2:]
         self.table, self.cells, self.target = (
-            Items(context, builder, kinds[k], values[k]) for k in (0, 3, 6)
+            Items(context, builder, kinds[k], values[k]) for k in (0, 3, 7)
         )
-        self.guard = kinds[7] != types.none and Items(context, builder, kinds[7], values[7])
+        self.guard = kinds[8] != types.none and Items(context, builder, kinds[8], values[8])
 
     @contextmanager
-    def each(self, count: int, kind: Any) -> Iterator[list[Any]]:
-        """A loop over the rows, `count` at a time. The row of zeros stands in past the last."""
+    def each(self, count: int, kind: Any, first: Any, last: Any) -> Iterator[list[Any]]:
+        """A loop over the rows, `count` at a time. Past the last, each is the row of zeros."""
         builder, whole = self.builder, self.first.type
         origin = builder.mul(self.part, builder.add(self.spare, whole(1)))
-        with for_range_slice(builder, self.first, self.last, whole(count)) as (spike, _):
+        with for_range_slice(builder, first, last, whole(count)) as (spike, _):
             rows = []
             for k, cell in enumerate(self.cells.indices(spike, count)):
-                exists = builder.icmp_unsigned("<", builder.add(spike, whole(k)), self.last)
-                row = builder.add(origin, builder.select(exists, cell, self.spare))
-                start = self.table.at(builder.mul(row, whole(TILE)), TILE)
+                if kind is _BITS:  # the list goes on with the next band
+                    exists = builder.icmp_unsigned("<", builder.add(spike, whole(k)), last)
+                    cell = builder.select(exists, cell, self.spare)
+                start = self.table.at(builder.mul(builder.add(origin, cell), whole(TILE)), TILE)
                 rows.append(builder.bitcast(builder.load(start, align=1), kind))
             yield rows
 
@@ -136,10 +138,10 @@ class _Rows:
 def _row_adder(emit: Any) -> Any:
     @intrinsic
     def add_rows(  # type: ignore[no-untyped-def]
-        typing, table, part, spare, cells, first, last, target, guard, weight, stop
+        typing, table, part, spare, cells, first, last, most, target, guard, weight, stop
     ):
         whole = types.uint64
-        kinds = table, whole, whole, cells, whole, whole, target, guard, types.float64, whole
+        kinds = table, whole, whole, cells, whole, whole, whole, target, guard, types.float64, whole
         return types.void(*kinds), lambda *arguments: emit(_Rows(*arguments))
 
     return add_rows
@@ -147,11 +149,17 @@ def _row_adder(emit: Any) -> Any:
 
 @_row_adder
 def _add_byte_rows(rows: _Rows) -> None:
-    builder = rows.builder
-    total = alloca_once_value(builder, _COUNTS(0))
-    with rows.each(_BYTE_ROWS, _COUNTS) as some:
-        for row in some:
-            builder.store(builder.add(builder.load(total), row), total)
+    """Sum in bytes, and widen the sums before they could overflow."""
+    builder, wide = rows.builder, ir.VectorType(ir.IntType(32), TILE)
+    total = alloca_once_value(builder, wide(0))
+    with for_range_slice(builder, rows.first, rows.last, rows.most) as (first, _):
+        counts, last = alloca_once_value(builder, _COUNTS(0)), builder.add(first, rows.most)
+        last = builder.select(builder.icmp_unsigned("<", last, rows.last), last, rows.last)
+        with rows.each(_BYTE_ROWS, _COUNTS, first, last) as some:
+            builder.store(reduce(builder.add, some, builder.load(counts)), counts)
+        builder.store(
+            builder.add(builder.load(total), builder.sext(builder.load(counts), wide)), total
+        )
     rows.add(rows.part, builder.load(total))
 
 
@@ -160,7 +168,7 @@ def _add_bit_rows(rows: _Rows) -> None:
     """Count in binary, with one register for each digit of all the counts in a block."""
     builder, whole = rows.builder, rows.part.type
     planes = [alloca_once_value(builder, _BITS(0)) for _ in range(_PLANES)]
-    with rows.each(_BIT_ROWS, _BITS) as carries:
+    with rows.each(_BIT_ROWS, _BITS, rows.first, rows.last) as carries:
         for plane in planes:
             digits, later = builder.load(plane), []
             for a, b in zip(carries[::2], [*carries[1::2], _BITS(0)], strict=False):

@@ -154,12 +154,13 @@ def _unguarded(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
     Brian puts that flag inside the exponentials of an exact update, which then seem to change.
     """
     needed: dict[str, set[str | None]] = {}  # the flags under which each name is used
-    result = []
+    result: list[tuple[str, str]] = []
     for name, text in reversed(lines):
         node, flags = _parsed(text), needed.get(name, {None}) if name.startswith("the_") else {None}
         flag = next(iter(flags)) if len(flags) == 1 else None
         if isinstance(node, ast.IfExp):
-            node, flag = node.body, ast.unparse(node.test)
+            flag = ast.unparse(node.test)
+            node = node.body
         elif flag and flag not in dict(result):
             text = word_substitute(text, {flag: "1.0"})
         for used in _names(node):
