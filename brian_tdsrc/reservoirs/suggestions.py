@@ -34,10 +34,9 @@ TIMED_SPIKES = Suggestions(
 # Spike times that are rounded to steps are too coarse for powers to help.
 STEPPED_SPIKES = replace(TIMED_SPIKES, defaults=_WITH_LINEAR_PART | {"n_lags": 5})
 PAPER = replace(TIMED_SPIKES, defaults={"n_lags": 5})
-# A user's network is read out alone. Beside its noisy rates a linear part wins the next step, and
-# would often replace a network that forecasts far better. High powers would amplify that noise.
+# High powers would amplify the noise in the rates of a user's network.
 ANY_SPIKES = Suggestions(
-    dict.fromkeys(["n_lags", "powers", "lag_decay", "window"], AUTO),
+    TIMED_SPIKES.defaults,
     precise_powers=(1, 2),
     gentle_powers=(1,),
     linear_powers=(1,),

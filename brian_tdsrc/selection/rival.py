@@ -10,6 +10,9 @@ _RISK_OF_LEADING = 0.05
 _PROMISING = 0.2
 _FAR_AHEAD = 0.5
 
+_CLEARLY_BETTER = 4.0
+_LONG_STRETCH = 100  # held-out rows
+
 
 @dataclass(frozen=True)
 class LinearRival:
@@ -27,8 +30,15 @@ class LinearRival:
         """Whether `other` is better by more than luck would make it.
 
         A few overlapping forecasts are easily lucky. So unless the next step is better too, they
-        must be better by far more.
+        must be better by far more. Forecasts that are several times better on a long stretch are
+        no luck, and count even if a noisy reservoir loses the next step.
         """
+        margin = _CLEARLY_BETTER * math.exp(2 * handicap)  # forecasts are half of the loss
+        if (
+            self.n_rows >= _LONG_STRETCH
+            and other.forecast_error * margin < self.scored.forecast_error
+        ):
+            return other.loss < self.scored.loss
         luck = self.n_rows**-0.5
         if math.log(self.scored.one_step_error / other.one_step_error) <= luck:
             luck *= 1 + math.sqrt(self.horizon)
