@@ -4,7 +4,6 @@ import ast
 import re
 from collections import Counter
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -17,6 +16,9 @@ from . import sharing
 from .functions import SPELLINGS
 from .layout import POOLS, Layout
 
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, ""), undefined=jinja2.StrictUndefined, trim_blocks=True
+)
 _MOST_FACTORS = 8  # of a whole power that is multiplied out
 
 # How a loop reads and writes its own elements, and how it numbers them. It takes one element, or
@@ -34,8 +36,7 @@ _MODES = {
 
 def kernel_source(circuit: Circuit, program: Program, layout: Layout, is_shared: bool) -> str:
     """Uses only the structure of `circuit`, and the forms and the names of `layout`."""
-    text = Path(__file__).with_name("spiking_kernel.py.jinja").read_text(encoding="utf-8")
-    template = jinja2.Template(text, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    template = _TEMPLATES.get_template("spiking_kernel.py.jinja")
     offsets = {k: array_name(k, SPIKE_OFFSET) for k in range(len(circuit.populations))}
 
     def named_in(source: str) -> dict[str, str | None]:
@@ -47,6 +48,7 @@ def kernel_source(circuit: Circuit, program: Program, layout: Layout, is_shared:
         program=program,
         forms=layout.forms,
         is_shared=is_shared,
+        fresh=[],
         pools={pool: kind.__name__ for pool, kind in POOLS.items()},
         targets={
             k: g.target.population
