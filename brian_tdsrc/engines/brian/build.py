@@ -15,7 +15,9 @@ from joblib import cpu_count
 from ..cache import cache_folder
 
 # Brian starts its clocks in an order that changes from process to process, to no effect.
-_IN_ANY_ORDER = re.compile(rb"\w+_(t|timestep)\[0\] = 0[.0]*;|&\w+, _run_random_number_buffer")
+_IN_ANY_ORDER = re.compile(
+    rb"\w+_(t|timestep)\[0\] = 0[.0]*;|&\w+, (NULL|_run_random_number_buffer)"
+)
 
 
 def compiled(project: Path, engine: str) -> Path:
