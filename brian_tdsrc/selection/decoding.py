@@ -212,7 +212,7 @@ class DecoderSearch:
             standard_error = 0 if choice == "tau" else gains.std(ddof=1) / math.sqrt(N_FOLDS)
             # Hidden units cannot extrapolate, so they must not win by a hair.
             least = 5e-4 * (1 if candidate.n_hidden else last.loss)
-            improves = gains.mean() > max(standard_error / 2, least)
+            improves = bool(gains.mean() > max(standard_error / 2, least))
         self.losses[candidate] = last.losses
         if improves:
             self.best, self.alpha = candidate, first.alpha

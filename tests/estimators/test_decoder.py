@@ -275,7 +275,7 @@ def test_a_damaged_file_is_refused(decoder, field, tmp_path):
         load(tmp_path / "damaged")
 
 
-def test_a_reservoir_adds_what_filtered_rates_cannot_see():
+def test_a_reservoir_adds_what_filtered_rates_cannot_see(tmp_path):
     """Its cell detects coincidences of two units, whose rates say nothing."""
     rng, together = (
         np.random.default_rng(0),
@@ -302,6 +302,8 @@ def test_a_reservoir_adds_what_filtered_rates_cannot_see():
     assert_allclose(
         model.predict(spikes.between(0 * ms, 5 * second), at=at), model.predict(spikes, at=at)
     )
+    model.save(tmp_path / "file")
+    assert_array_equal(load(tmp_path / "file").predict(spikes, at=at), model.predict(spikes, at=at))
     with pytest.raises(TypeError, match="cannot stream"):
         model.stream()
 
