@@ -29,24 +29,9 @@ from brian_tdsrc.objects.assembly import Assembly
 from brian_tdsrc.spiking.circuit import Binomial
 
 
-def queue_spikes_in_flight(circuit, assembly):
-    for k, projection in enumerate(circuit.projections, len(circuit.populations)):
-        for name, pathway in projection.pathways.items():
-            delays = np.broadcast_to(circuit.delay_steps(projection, pathway), projection.size)
-            every = circuit.populations[projection.span(pathway.side).population].every
-            queue = [[] for _ in range(delays.max(initial=0) // every + 1)]
-            for step, cell in zip(*pathway.in_flight, strict=True):
-                is_due = (projection.cells(pathway.side) == cell) & (step + delays >= 0)
-                for synapse in np.flatnonzero(is_due):
-                    queue[(step + delays[synapse]) // every].append(synapse)
-            if len(pathway.in_flight.steps):
-                assembly.runners[k, f"pathway {name}"].queue._restore_from_full_state((0, queue))
-
-
 def assert_same_future(network, circuit, namespace, duration=30 * ms):
     """Run both, and return the number of spikes."""
     assembly = Assembly(circuit, "twin", Clock(circuit.dt * second)).make().fill()
-    queue_spikes_in_flight(circuit, assembly)
     pairs = [(network[m.name], g) for m, g in zip(circuit.groups, assembly.groups, strict=True)]
     firing = [pair for pair, cells in zip(pairs, circuit.populations, strict=False) if cells.fires]
     monitors = [[SpikeMonitor(group, when="after_end") for group in pair] for pair in firing]
