@@ -15,8 +15,7 @@ from .drawing import draw
 
 KINDS = ("E->E", "E->I", "I->E", "I->I")
 
-# An inhibitory weight is a whole number of these parts of an excitatory one, so that an engine
-# can count arriving spikes exactly, in integers.
+# An inhibitory weight is a whole number of these parts of an excitatory one.
 WEIGHT_RESOLUTION = 1000
 
 

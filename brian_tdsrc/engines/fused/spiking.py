@@ -28,7 +28,7 @@ from .simulation import FusedSimulation, pieces
 from .spike_queue import Queue
 from .team import ALONE, Foreman, Team
 
-_WORK_FOR_A_WORKER = 1000  # in a step, which is about a microsecond; with less, waiting costs more
+_WORK_FOR_A_WORKER = 1000  # in a step; with less, waiting for the others costs more than it saves
 _NEVER = np.array([np.iinfo(np.int64).max])
 
 
@@ -48,7 +48,10 @@ _NO_LOG = Log(_NO_PLACES, 1, np.empty((0, 0)), _NO_PLACES, np.empty(0), np.zeros
 
 
 class Machine(NamedTuple):
-    """A circuit's program and layout. To observe more takes another, so others pay nothing."""
+    """A circuit's program and layout, and the key of their kernel.
+
+    Recording a subexpression takes a machine of its own, so that other runs pay nothing for it.
+    """
 
     key: str
     program: Program
@@ -86,7 +89,8 @@ class SpikingSimulation(FusedSimulation):
             for task in program.tasks
             if task.kind in ("each", "threshold", "sum")
         )
-        self.work = n_lines // 16 + sum(synapses.size for synapses in circuit.projections) // 128
+        n_synapses = sum(synapses.size for synapses in circuit.projections)
+        self.work = n_lines // 16 + n_synapses // 128  # very roughly, nanoseconds a step
 
     def kernel(self, machine: Machine | None = None) -> ModuleType:
         key, program, layout = machine or self.machine
@@ -127,9 +131,8 @@ class SpikingSimulation(FusedSimulation):
             if k == circuit.spike_input:
                 played = _between(spikes, start * steps, stop * steps, 0) + np.array([now, 0])
             else:
-                played = _between(
-                    cells.spikes, now + start * steps, now + stop * steps, cells.period
-                )
+                span = now + start * steps, now + stop * steps
+                played = _between(cells.spikes, *span, cells.period)
             head[1 + k] = sum(map(len, parts))
             parts += [played.ravel(), _NEVER]
         return np.concatenate(parts)
@@ -168,14 +171,10 @@ class SpikingSimulation(FusedSimulation):
         return machine, Log(np.concatenate(places), taps[0].every, np.empty(shape), *_NO_LOG[3:])
 
     def _advance(self, loop: Loop, run: Run, record: Sequence[Any], spikes: Events) -> None:
-        circuit, steps, taps = (
-            self.circuit,
-            self.circuit.steps_per_sample,
-            taps_in(record, self.circuit),
-        )
-        machine, log = (
-            self._start_log(len(loop.outputs) - 1, taps) if taps else (self.machine, _NO_LOG)
-        )
+        circuit, steps = self.circuit, self.circuit.steps_per_sample
+        machine, log = self.machine, _NO_LOG
+        if taps := taps_in(record, circuit):
+            machine, log = self._start_log(len(loop.outputs) - 1, taps)
         advance, found = self.kernel(machine).advance, []
         most_spikes = steps * circuit.n_features if "spikes" in record else 0
         n_workers = min(usable_cores(), self.work // _WORK_FOR_A_WORKER)
