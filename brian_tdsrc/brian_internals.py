@@ -6,8 +6,8 @@ module before raising that bound.
 
 import importlib
 import logging
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -265,6 +265,18 @@ def queue_synapses(pathway: Any, ticks: np.ndarray, synapses: np.ndarray) -> Non
     else:
         slots = [synapses[ticks == tick].tolist() for tick in range(ticks.max() + 1)]
         pathway.queue._restore_from_full_state((0, slots))
+
+
+@contextmanager
+def methods_unreported() -> Iterator[None]:
+    """Keep Brian from saying which method it chose, for groups whose names the user never sees."""
+    logger = logging.getLogger("brian2.stateupdaters.base")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def mark_as_run(objects: Iterable[BrianObject]) -> None:

@@ -233,6 +233,9 @@ class _Builder:
             lines.append("dbefore/dt = -before/tau_trace : 1 (event-driven)")
             on_pre.append("before += 0.1")
             on_post.append("w = clip(w + before*jump, -0.2*unit, 0.2*unit)")
+        elif rng.spawn(1)[0].random() < 0.3:
+            self.parts.add("postsynaptic increment")
+            on_post.append("g_post -= 0.1*jump")
         if self.tells_time and self.has("spike times"):
             lines.append("latest : second")
             on_pre.append("latest = t")

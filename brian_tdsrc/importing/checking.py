@@ -2,11 +2,12 @@
 
 from brian2 import Clock, DimensionMismatchError, second
 
-from ..brian_internals import check_group, check_runner, mark_as_run
+from ..brian_internals import check_group, check_runner, mark_as_run, methods_unreported
 from ..objects.assembly import Assembly
 from ..spiking.circuit import Circuit
 
 
+@methods_unreported()
 def check_code(circuit: Circuit) -> None:
     """Raise the error that Brian would raise at the start of a run, with the group's name."""
     assembly = Assembly(circuit, "copy", Clock(circuit.dt * second, name="copy_clock"))

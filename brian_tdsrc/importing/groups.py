@@ -1,5 +1,6 @@
 """Each of a user's groups as text and arrays."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from brian2 import (
     StateUpdateMethod,
     Synapses,
     TimedArray,
+    second,
 )
 
 from .. import brian_internals as internals
@@ -24,6 +26,7 @@ from ..spiking.circuit import (
     Projection,
     TimedValues,
 )
+from ..spiking.neuron import SPIKE_OFFSET
 from .spikes import generator_spikes, spikes_in_flight
 from .survey import Survey, refusal
 from .text import expression, line, new_name, statements
@@ -59,7 +62,8 @@ class _Copy:
         used = survey.names(group)
         self.taken = used | set(group.variables)
         self.equations = internals.equations_of(group)
-        outside = sorted(used - set(group.variables) - _BUILT_IN)
+        of_pathways = {"delay"} if isinstance(group, Synapses) else set()
+        outside = sorted(used - set(group.variables) - _BUILT_IN - of_pathways)
         self.constants = {name: self._resolve(name, namespace) for name in outside}
         self.lines: list[str] = []
         self.values: dict[str, Any] = {}
@@ -76,6 +80,11 @@ class _Copy:
             if not isinstance(refractory, str):
                 refractory = self._constant("refractory_period", refractory)
         resets = vars(group).get("event_codes", {})
+        if SPIKE_OFFSET in group.variables and not _times_spikes(group, resets.get("spike", "")):
+            raise ValueError(
+                f"In {group.name!r}, {SPIKE_OFFSET} would place each spike inside its step. Rename "
+                f"it, or declare it as '{SPIKE_OFFSET} : second' and set it in the reset."
+            )
         return Population(
             **self._model(),
             size=len(group),
@@ -246,3 +255,8 @@ def _compact(values: np.ndarray) -> np.ndarray:
     if not values.size:
         return np.zeros((), dtype)
     return np.array(values[0] if (values == values[0]).all() else values, dtype)
+
+
+def _times_spikes(group: Any, reset: str) -> bool:
+    is_set = re.search(rf"\b{SPIKE_OFFSET}\s*=(?!=)", reset)
+    return bool(is_set) and group.variables[SPIKE_OFFSET].dim == second.dim

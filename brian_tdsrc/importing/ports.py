@@ -103,6 +103,11 @@ def _drivable(population: Population, name: str, is_written: bool) -> tuple[Popu
     if not is_written:  # code such as "I = I / 2" would store the input
         changes["resets"] = {event: seen(code) for event, code in population.resets.items()}
         changes["operations"] = tuple(o._replace(code=seen(o.code)) for o in population.operations)
+    if len(re.findall(rf"\b{added}\b", repr(changes).replace("\\n", " "))) < 2:
+        raise ValueError(
+            f"input names {name!r}, which the network writes, and which no equation or threshold "
+            f"of {population.name!r} uses. Add a parameter that only the input sets."
+        )
     return replace(population, **changes), added
 
 

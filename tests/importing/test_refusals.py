@@ -209,3 +209,16 @@ def test_wrong_arguments_name_the_remedy():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             from_brian(**{"network": Network(cells, mute), "output": cells} | arguments)
+
+
+def test_a_variable_that_would_be_taken_for_a_spikes_timing():
+    cells = NeuronGroup(2, "v : 1\nspike_offset : 1", threshold="v > 1", reset="v = 0")
+    with pytest.raises(ValueError, match=r"spike_offset.*Rename"):
+        from_brian(Network(cells), output=cells)
+
+
+def test_an_input_that_the_cells_would_never_see():
+    cells = NeuronGroup(2, "v : 1\ngain : 1", threshold="v > 1", reset="v = 0")
+    cells.run_regularly("gain *= 0.5")
+    with pytest.raises(ValueError, match=r"'gain'.*Add a parameter"):
+        from_brian(Network(cells), input=(cells, "gain"), output=cells, input_scale=1)

@@ -35,6 +35,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "arcp", "nsz"},
 }
 
+_SOURCES = "engines/fused/*", "engines/statements/*", "objects/assembly.py", "brian_internals.py"
 _loaded: dict[str, ModuleType] = {}
 
 helper = register_jitable(**_OPTIONS)
@@ -68,7 +69,7 @@ def _numba_type(argument: Any) -> types.Type:
 @cache
 def _toolchain() -> str:
     """Everything besides the model that the machine code depends on."""
-    folders = Path(__file__).parent, Path(__file__).parent.with_name("statements")
-    sources = sorted(path for folder in folders for path in folder.iterdir() if path.is_file())
+    package = Path(__file__).parents[2]
+    sources = sorted(path for part in _SOURCES for path in package.glob(part) if path.is_file())
     versions = [sys.version, numba.__version__, np.__version__]
     return "\n".join(versions + [path.read_text(encoding="utf-8") for path in sources])

@@ -61,7 +61,8 @@ def log(x: float) -> float:
 
 @inlined
 def bounded(place: float, size: int) -> float:
-    """`place`, if an array of this size has it."""
+    """`place`, from the end if it is negative, and held within an array of this size."""
+    place = where(place < 0, place + size, place)
     return where(place > 0, where(place < size, place, size - 1.0), 0.0)
 
 

@@ -65,6 +65,7 @@ def lay_out(circuit: Circuit, program: Program) -> Layout:
     for k, task in enumerate(program.tasks):
         if task.event:
             packer.add_event(*task.event)
+        packer.add_span(f"task{k}", span_of(circuit, task.group, task.side or task.label))
         if task.kind == "add":
             delivery = lay_out_additions(circuit, task, values[task.weights])
         elif task.kind == "pathway":
@@ -72,12 +73,8 @@ def lay_out(circuit: Circuit, program: Program) -> Layout:
             packer.longest = max(packer.longest, circuit.groups[task.group].size)
             delivery = lay_out_pathway(circuit, task, packer.places[task.group], solitary)
         else:
-            side = task.label[-4:].lstrip("_") if task.kind == "sum" else task.label
-            packer.add_span(f"task{k}", span_of(circuit, task.group, side))
             continue
-        projection = circuit.projections[task.group - len(circuit.populations)]
-        forms[k], side = delivery.forms, projection.pathways[task.label].side
-        packer.add_span(f"task{k}", span_of(circuit, task.group, side))
+        forms[k] = delivery.forms
         for name, value in delivery.fixed.items():
             packer.add(f"task{k}_{name}", value)
         if (ring := delivery.ring) is not None:

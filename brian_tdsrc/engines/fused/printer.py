@@ -17,7 +17,10 @@ from .functions import SPELLINGS
 from .layout import POOLS, Layout
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__, ""), undefined=jinja2.StrictUndefined, trim_blocks=True
+    loader=jinja2.PackageLoader(__package__, ""),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    extensions=["jinja2.ext.do"],
 )
 _MOST_FACTORS = 8  # of a whole power that is multiplied out
 

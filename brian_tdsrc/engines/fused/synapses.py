@@ -77,13 +77,12 @@ def lay_out_pathway(circuit: Circuit, task: Task, places: IntArray, solitary: bo
     As in Brian, a cell is reached by the oldest spikes first, and then by cell and by synapse.
     """
     projection, delays, (steps, cells) = _pathway(circuit, task)
-    side = projection.pathways[task.label].side
-    n_cells, post = _size(circuit, projection, side), projection.cells("post")
+    n_cells, post = _size(circuit, projection, task.side), projection.cells("post")
     distinct, ranks = np.unique(-delays, return_inverse=True)
     n_rows, depth = len(distinct) * n_cells, int(delays.max(initial=0)) + 1
     size = max(n_rows, depth * n_cells // WORD)
     within_limit("delays times cells", size, MAX_VALUES // 4, "Use shorter or fewer delays.")
-    rows = ranks * n_cells + projection.cells(side)
+    rows = ranks * n_cells + projection.cells(task.side)
     order, _ = _by_cells(rows, 0 * post if solitary else post, _size(circuit, projection, "post"))
     ring, kept = np.zeros((depth, -(-n_cells // WORD)), np.uint64), steps > -depth
     bits = np.uint64(1) << (cells[kept] % WORD).astype(np.uint64)

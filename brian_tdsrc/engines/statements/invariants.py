@@ -18,17 +18,34 @@ _COSTLY = (ast.Call, ast.Div, ast.Pow, ast.Mod, ast.FloorDiv)
 Part = tuple[bool, ast.expr]  # a term or a factor, and whether it is subtracted or divided by
 
 
-def simplified(program: Program) -> Program:
+def simplified(program: Program, leaky: set[str]) -> Program:
     """The same program, with derived arrays for what never changes, and "add" for pathways that
-    only add a fixed weight."""
+    only add a fixed weight. The `leaky` variables are those whose slope depends on themselves."""
     arrays, state = dict(program.arrays), set(program.state)
     tasks, first_seen = [], 0
     for k, task in enumerate(program.tasks):
         hoister = _Hoister(task, arrays, state)
-        tasks += hoister.additions() or [hoister.task()]
+        later = [*program.tasks[k:], *program.tasks[:k]]
+        additions = hoister.additions()
+        if any(_may_tie(added.target.array, later, leaky) for added in additions if added.target):
+            additions = []
+        tasks += additions or [hoister.task()]
         first_seen = len(tasks) if k < program.first_seen else first_seen
     observers = {k: _Hoister(task, arrays, state).task() for k, task in program.observers.items()}
     return program._replace(arrays=arrays, tasks=tasks, first_seen=first_seen, observers=observers)
+
+
+def _may_tie(array: str, later: list[Task], leaky: set[str]) -> bool:
+    """Whether a threshold sees the bare sum of weights, which must then be added one by one.
+
+    Ten times 0.1 reaches a threshold of 1, while ten additions of 0.1 fall just short of it.
+    """
+    for task in later:
+        if task.kind == "threshold" and array in {access.array for access in task.reads.values()}:
+            return True
+        if task.label == "update" and Access(array, OWN) in task.writes.values() and array in leaky:
+            break
+    return False
 
 
 class _Hoister(ast.NodeTransformer):
@@ -57,9 +74,9 @@ class _Hoister(ast.NodeTransformer):
         )
 
     def additions(self) -> list[Task]:
-        """One task for each line, if all add a fixed weight to the postsynaptic cell."""
+        """One task for each line, if all add a fixed weight to a presynaptic spike's target."""
         task, found = self.original, []
-        for name, value in self.each:
+        for name, value in self.each if task.side == "pre" else ():
             guard = None
             if isinstance(value, ast.IfExp):
                 guard, value = self.reads[ast.unparse(value.test)].array, value.body

@@ -38,7 +38,9 @@ class Array(NamedTuple):
 
     - "variable" or "constant", which the circuit gives under `name`
     - "timed" or "binomial", a constant that is called
-    - "places", the whole numbers or the single one that `name` stands for in `values.py`
+    - "places", whole numbers that Brian keeps under `name`, such as ``i`` or ``_synaptic_pre``
+    - "start" or "size", of the subgroup that is the side or has the operation `name`
+    - "delay", of the pathway `name`; or "dt", of the clock that ticks every `name` steps
     - "derived", the expression `name` of its `reads`, none of which ever changes
     """
 
@@ -73,6 +75,7 @@ class Task(NamedTuple):
     writes: dict[str, Access]
     increments: dict[str, Access] = {}  # noqa: RUF012 (these are added to their items)
     event: tuple[int, str] | None = None  # a population, and the event's name
+    side: str = ""  # "pre" or "post": where a pathway's spikes come from, or where a sum goes
     target: Access | None = None
     weights: str = ""
     guard: str | None = None

@@ -15,6 +15,7 @@ from ...brian_internals import (
     check_units_statements,
     make_statements,
     mark_as_run,
+    methods_unreported,
 )
 from ...objects.assembly import Assembly
 from ...spiking.circuit import Binomial, Circuit, Model, Population, Projection, Span, TimedValues
@@ -30,6 +31,7 @@ _OWN_INDICES = ("_idx", "_sub_idx")  # a subgroup's code runs on a part of its w
 Observed = Sequence[tuple[int, str]]  # each the number of a group, and a name in it
 
 
+@methods_unreported()
 def translate(circuit: Circuit, observed: Observed = ()) -> Program:
     """Check the circuit as Brian would, and return its statements."""
     with private_device("runtime", circuit.dt) as device:
@@ -42,9 +44,10 @@ def translate(circuit: Circuit, observed: Observed = ()) -> Program:
         outputs = [(o.cells.population, o.variable) for o in circuit.outputs if o.variable]
         observers = {pair: translator.observer(*pair) for pair in [*outputs, *observed]}
         integrated = {
-            key(k, name)
+            key(k, name): name in slope.identifiers
             for k, group in enumerate(assembly.groups)
-            for name in getattr(getattr(group, "equations", None), "diff_eq_names", ())
+            if hasattr(group, "equations")
+            for name, slope in group.equations.get_substituted_expressions()
         }
     tasks = [task for some, _ in steps for task in some]
     targets = [access for task in tasks for access in [*task.writes.values(), task.target]]
@@ -53,15 +56,15 @@ def translate(circuit: Circuit, observed: Observed = ()) -> Program:
         changing.add(translator.variable(drive.cells.population, drive.variable))
     program = Program(
         arrays=translator.arrays,
-        state=[*sorted(changing & integrated), *sorted(changing - integrated)],
-        n_integrated=len(changing & integrated),
+        state=[*sorted(changing & integrated.keys()), *sorted(changing - integrated.keys())],
+        n_integrated=len(changing & integrated.keys()),
         tasks=tasks,
         first_seen=sum(len(some) for some, when in steps if when == "before_start"),
         observers=observers,
         clocks=sorted(assembly.clocks),
         n_draws=next(translator.draws),
     )
-    return simplified(program)
+    return simplified(program, {name for name, leaks in integrated.items() if leaks})
 
 
 def structure(circuit: Circuit) -> str:
@@ -148,10 +151,10 @@ class _Translator:
         if isinstance(model, Projection) and kind == "pathway":
             pathway = model.pathways[name]
             event = model.span(pathway.side).population, pathway.event
-            return [task._replace(kind=kind, label=name, event=event)]
+            return [task._replace(kind=kind, label=name, event=event, side=pathway.side)]
         if kind == "sum":
-            target = block.access(name)
-            return [task._replace(kind=kind, target=block.reads[target], reads=block.reads)]
+            target, side = block.reads[block.access(name)], name.rpartition("_")[2]
+            return [task._replace(kind=kind, target=target, side=side, reads=block.reads)]
         if kind not in ("threshold", "reset"):
             return [task] if task.once or task.each else []
         tasks = [task._replace(kind=kind, event=(k, name))]
@@ -243,13 +246,13 @@ class _Block(ast.NodeTransformer):
             what, every = time
             if what != "dt":
                 return f"{'t' if what == 't' else 'step'}_{every}"
-            return self._read(translator.array(0, "constant", f"dt {every}", True), SHARED)
+            return self._read(translator.array(0, "dt", str(every), True), SHARED)
         owner, own_name = variable.owner.name, variable.name
         if owner not in translator.numbers:
             k, role = translator.parts[owner]
-            array = translator.array(k, "places", f"{own_name} {role}", True)
+            array = translator.array(k, "size" if own_name == "N" else "start", role, True)
         elif own_name == "delay" and self.label.startswith("pathway"):
-            array = translator.array(self.k, "constant", f"delay {self.label.split()[1]}", False)
+            array = translator.array(self.k, "delay", self.label.split()[1], False)
         else:
             kind = "places" if variable.read_only else "variable"
             array = translator.array(translator.numbers[owner], kind, own_name, variable.scalar)

@@ -32,28 +32,30 @@ class Values(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         array = self.arrays[name]
-        group = self.circuit.groups[array.group]
-        if array.kind in ("timed", "binomial"):
-            return group.constants[array.name]
-        if array.kind == "variable":
-            values = group.values.get(array.name, _AT_FIRST.get(array.name, 0.0))
-        else:
-            values = getattr(self, f"_{array.kind}")(array, group)
+        group: Any = self.circuit.groups[array.group]
+        values: Any
+        match array.kind:
+            case "timed" | "binomial":
+                return group.constants[array.name]
+            case "variable":
+                values = group.values.get(array.name, _AT_FIRST.get(array.name, 0.0))
+            case "constant":
+                values = group.constants[array.name]
+            case "start" | "size":
+                values = getattr(span_of(self.circuit, array.group, array.name), array.kind)
+            case "delay":
+                values = group.pathways[array.name].delay
+            case "dt":
+                values = int(array.name) * self.circuit.dt
+            case "places":
+                values = self._places(array.name, group)
+            case _:
+                values = self._derived(array)
         self[name] = np.asarray(values, np.int32 if array.kind == "places" else np.float64).ravel()
         return self[name]
 
-    def _constant(self, array: Array, group: Any) -> Any:
-        what, _, which = array.name.partition(" ")
-        if not which:
-            return group.constants[what]
-        return int(which) * self.circuit.dt if what == "dt" else group.pathways[which].delay
-
-    def _places(self, array: Array, group: Any) -> Any:
+    def _places(self, name: str, group: Any) -> Any:
         """What Brian keeps beside the user's variables, by Brian's names."""
-        name, _, role = array.name.partition(" ")
-        if role:  # of a subgroup
-            span = span_of(self.circuit, array.group, role)
-            return span.size if name == "N" else span.start
         if name in ("_synaptic_pre", "_synaptic_post"):
             return group.cells(name.rpartition("_")[2])
         if name in ("N_outgoing", "N_incoming"):
@@ -62,12 +64,14 @@ class Values(dict[str, Any]):
             return group.links[name[1:].removesuffix("_indices")].places
         return {"i": np.arange(group.size), "N": group.size}.get(name, 0)
 
-    def _derived(self, array: Array, group: Any) -> Any:
+    def _derived(self, array: Array) -> Any:
         known: dict[str, Any] = {}
         for local, (name, place) in array.reads.items():
             known[local] = self[name].astype(np.float64, copy=False)
             if place not in (OWN, SHARED):
-                known[local] = known[local].take(known[place].astype(np.int64), mode="clip")
+                places = known[place].astype(np.int64)
+                places += (places < 0) * len(known[local])
+                known[local] = known[local].take(places, mode="clip")
         with np.errstate(all="ignore"):
             return eval(_compiled(array.name), {"__builtins__": {}, **_FUNCTIONS}, known)
 
