@@ -44,17 +44,26 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def _check_reservoir_model(model: Any, n_outputs: int) -> None:
     pipeline, settings = model.pipeline_, model.settings_
-    agree("the channels", model.n_features_in_, len(model.scaler_.mean_))
+    n_channels = len(model.scaler_.mean_)
+    if not n_channels and isinstance(model, Classifier):  # its reservoir takes spikes
+        circuit = pipeline.reservoir.circuit_
+        n_channels = circuit.populations[circuit.spike_input].size
+    agree("the channels", model.n_features_in_, n_channels)
     agree("the window", settings.input_delays.tolist(), pipeline.input_delays.tolist())
     agree("the target", pipeline.forecasts, isinstance(model, Forecaster))
     actual, stack = sizes(pipeline.predictor.readout), settings.readout_delays.tolist()
+    n_parts = settings.n_parts
     n_passed = pipeline.reservoir.n_features_in_ * settings.passthrough
-    agree("the readout", actual, (stack, list(settings.powers), actual[2], n_passed, n_outputs))
+    agree(
+        "the readout",
+        actual,
+        (stack, list(settings.powers), actual[2], n_passed, n_outputs * n_parts),
+    )
     if "readout_" in vars(model):  # a classifier makes its own when it is first asked for
         agree("the readout", actual, sizes(model.readout_.weights_))
     else:
         n_columns = len(pipeline.predictor.readout.matrix())
-        shaped("trial_rows_", model.trial_rows_, None, n_columns + n_outputs + 1)
+        shaped("trial_rows_", model.trial_rows_, None, n_columns * n_parts + n_outputs + 1)
 
 
 def _check_forecaster(model: Forecaster) -> None:

@@ -188,7 +188,7 @@ class ReservoirModel(Saveable, BaseEstimator):
         layout = self.input_layout_
         names = [] if layout.flat else layout.names or []
         history, classes = getattr(self, "history_", None), getattr(self, "classes_", ())
-        return export(self.pipeline_, folder, engine, names, history, classes)
+        return export(self.pipeline_, folder, engine, names, history, classes, self.settings_)
 
     def _seeded_reservoir(self) -> tuple[Reservoir, int]:
         """An unfitted copy of the reservoir with a fixed seed, and a seed for training noise."""

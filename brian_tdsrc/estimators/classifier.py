@@ -1,8 +1,9 @@
 """From whole trials to labels."""
 
+import copy
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,20 +15,24 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray, as_series
+from ..checks import one_of, whole_number
 from ..parallel import using_cores
 from ..pipeline.fitted import Pipeline
+from ..pipeline.pooling import pooled
 from ..pipeline.preprocessing import Preprocessing
 from ..pipeline.scaler import Scaler
-from ..pipeline.task import with_noise
+from ..pipeline.task import Task, with_noise
 from ..pipeline.training import input_range
 from ..pipeline.trial_means import TrialMeans
 from ..readout.delay_readout import DelayReadout
 from ..readout.predictor import Predictor
-from ..reservoirs.recording import Recording, VariablesToRecord
+from ..reservoirs.absent import NoReservoir
+from ..reservoirs.recording import Recording, VariablesToRecord, outputs_to_record
+from ..reservoirs.spiking import SpikingReservoir
 from ..selection.arguments import Request
 from ..selection.search import Search
 from ..selection.trial_choice import best_for_trials, ridge_strengths
-from ..series import Series
+from ..series import Layout, Series
 from ..series.containers import holds_spikes, refuse_spikes
 from ..spiking.rates import filter_spikes
 from ..spiking.spikes import Spikes, read_trials
@@ -41,18 +46,30 @@ _SAMPLES_A_TRIAL = 32
 class Classifier(ClassifierMixin, ReservoirModel):
     """Gives a label to each trial. Trials may differ in length, and each starts from rest.
 
-    The readout gives evidence for each class at every sample, and the class with the most mean
-    evidence wins. It takes the arguments of `ReservoirModel`, with these differences: "auto"
-    settings are chosen by leaving out each training trial in turn, "auto" lags are five, and by
-    default there is no washout.
+    The readout gives evidence for each class at every sample, and the class with the most
+    evidence, pooled over the trial, wins. It takes the arguments of `ReservoirModel`, with these
+    differences: "auto" settings are chosen by leaving out each training trial in turn, "auto" lags
+    are five or one, and by default there is no washout.
+
+    Spikes reach a `SpikingReservoir` through synapses, and an imported network through its
+    `SpikeGeneratorGroup`. Any other reservoir gets their rates.
+
+    Parameters
+    ----------
+    reservoir : as for `ReservoirModel`, or "none"
+        With "none" the readout sees the input itself, which is the baseline for any reservoir.
+    pooling : "auto", "mean", "end" or int
+        Whether the decision is the mean evidence or that of the last sample. A number divides each
+        trial into so many equal segments, which have a readout each.
 
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
     spike_step_ : float or None
-        For trials of spikes, the sampling step and time constant of their rates, in seconds.
+        If spikes were turned into rates, the sampling step and time constant of those, in seconds.
     readout_ : DelayReadout
         One output for each class or, with two classes, one that is positive for the second.
+        With segments there is none, and ``pipeline_.predictor.readout`` has their outputs in turn.
 
     Examples
     --------
@@ -61,6 +78,9 @@ class Classifier(ClassifierMixin, ReservoirModel):
     >>> model.predict([np.cos(np.arange(35) * 1.2)]).tolist()
     ['fast']
     """
+
+    _: KW_ONLY
+    pooling: str | int = "auto"
 
     classes_: NDArray[Any] = field(init=False)
     spike_step_: float | None = field(init=False)
@@ -79,40 +99,42 @@ class Classifier(ClassifierMixin, ReservoirModel):
         sample_weight : array of shape (n_trials,), optional
             How much each trial's error counts.
         """
-        spike_step = None
-        if holds_spikes(X):
-            spikes = read_trials("X", X)
-            spike_step = float(np.median([trial.duration_ for trial in spikes])) / _SAMPLES_A_TRIAL
-            X = _rates(spikes, spike_step)
-        series = Series.read("X", _listed(X))
-        labels = _read_labels(y, len(series.trials))
+        trials, layout, spike_step = self._training_trials(X)
+        labels = _read_labels(y, len(trials))
         weights = _trial_weights(sample_weight, len(labels))
-        reservoir, task = self._task(series)
-        washout, counted = task.washout or 0, np.flatnonzero(weights)
-        _check_lengths(series.trials, washout)
+        reservoir, seed = self._with_reservoir(trials, layout)._seeded_reservoir()
+        washout = whole_number("washout", self.washout or 0, low=0)
+        counted = np.flatnonzero(weights)
         classes, targets = _encoded(labels[counted])
-        trials, weights = [series.trials[k] for k in counted], weights[counted]
-        weights, preprocessing = weights / weights.mean(), Preprocessing.of(trials)
-        scaled = [preprocessing.scaler.transform(x) * preprocessing.varies for x in trials]
-        task = replace(
-            task, inputs=scaled, targets=list(targets), weights=list(weights), washout=washout
-        )
+        are_spikes, arguments = isinstance(trials[0], Spikes), vars(self).copy()
+        _check_lengths([] if are_spikes else trials, washout)
+        trials, weights = [trials[k] for k in counted], weights[counted] / weights[counted].mean()
+        if are_spikes:
+            arguments |= self._spike_arguments()
+            preprocessing = Preprocessing(Scaler.identity(0), np.empty((2, 0)))
+            reservoir.fit(trials)
+        else:
+            preprocessing = Preprocessing.of(trials)
+            trials = [preprocessing.scaler.transform(x) * preprocessing.varies for x in trials]
+        task = Task(trials, list(targets), weights=list(weights), washout=washout, noise_seed=seed)
 
-        request = Request.of(vars(self) | {"passthrough": self.passthrough or False}, reservoir)
+        request = Request.of(arguments | {"passthrough": self.passthrough or False}, reservoir)
         search = Search()
         with using_cores(self.n_jobs):
             settings = best_for_trials(request, task, reservoir, search)
-            reservoir = settings.drawn(reservoir, series.layout.n_channels)
-            inputs = with_noise(scaled, settings.training_noise, task.noise_seed)
-            means = TrialMeans.gather(reservoir, settings, inputs, washout)
+            if not are_spikes:
+                reservoir = settings.drawn(reservoir, layout.n_channels)
+                trials = with_noise(trials, settings.training_noise, task.noise_seed)
+            (means,) = TrialMeans.gather(reservoir, [settings], trials, washout)
             fit = means.fit(settings, targets, weights, ridge_strengths(request))
         predictor = Predictor(fit.weights, input_range=input_range(preprocessing, bounded=False))
         parts = preprocessing, settings.input_delays, reservoir, predictor
+        unscaled = Scaler.identity(predictor.n_outputs)
         return self._store(
-            pipeline_=Pipeline(*parts, Scaler.identity(targets.shape[1]), settings.margin, washout),
+            pipeline_=Pipeline(*parts, unscaled, settings.margin, washout),
             settings_=replace(settings, alpha=fit.alpha),
             selection_results_=search.table(settings),
-            input_layout_=series.layout,
+            input_layout_=layout,
             classes_=classes,
             spike_step_=spike_step,
             trial_rows_=np.column_stack([means.rows, targets, weights]),
@@ -121,6 +143,11 @@ class Classifier(ClassifierMixin, ReservoirModel):
     @cached_property
     def readout_(self) -> DelayReadout:
         """Made when first asked for, since its statistics take far more memory than the trials'."""
+        if self.settings_.n_parts > 1:
+            raise AttributeError(
+                f"With pooling={self.settings_.pooling} each segment has a readout of its own. "
+                'Their weights are in pipeline_.predictor.readout, or fit with pooling="mean".'
+            )
         weights, rows = self.pipeline_.predictor.readout, self.trial_rows_
         readout = self.settings_.readout(washout=self.washout_)
         moments = readout.new_moments()
@@ -129,14 +156,18 @@ class Classifier(ClassifierMixin, ReservoirModel):
         return readout.fit_moments(moments)
 
     def decision_function(self, X: Any) -> FloatArray:
-        """The mean evidence: about 1 for a trial's class, and -1 for the others.
+        """The pooled evidence: about 1 for a trial's class, and -1 for the others.
 
         Returns
         -------
         array of shape (n_trials, n_classes), or (n_trials,) for the second of two classes
         """
-        outputs = self._outputs(self._read(X))
-        decisions = np.array([rows[self.washout_ :].mean(axis=0) for rows in outputs])
+        trials = self._read(X)
+        if self._takes_spikes:
+            outputs = [rows for rows, _ in self._played(trials, ["features"], bool)]
+        else:
+            outputs = self._outputs(trials)
+        decisions = np.array([self._pooled(rows)[0] for rows in outputs])
         return decisions[:, 0] if len(self.classes_) == 2 else decisions
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -146,21 +177,106 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def simulate(self, X: Any, *, record: VariablesToRecord = ()) -> list[Recording]:
         """A `Recording` of each trial, whose `prediction` is the evidence at every sample."""
-        recordings = self._recordings(self._read(X), record)
-        return [replace(recording, prediction=evidence) for evidence, recording in recordings]
+        trials, circuit = self._read(X), self._circuit()
+        if self._takes_spikes:
+            label = partial(Recording.of, circuit=circuit, record=record)
+            runs = self._played(trials, outputs_to_record(record, circuit), label)
+        else:
+            runs = self._recordings(trials, record)
+        return [replace(run, prediction=self._pooled(outputs)[1]) for outputs, run in runs]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the trials that get the right label."""
         return accuracy(y, self.predict(X), sample_weight)
 
-    def _read(self, X: Any) -> list[FloatArray]:
+    def to_brian(self, inputs: Any = None, **options: Any) -> Any:
+        """As for `ReservoirModel`. The `prediction` is the evidence at each sample."""
+        self._check_takes_signal("to_brian")
+        if self.settings_.n_parts > 1:
+            raise ValueError(
+                f"With pooling={self.settings_.pooling} the evidence depends on the trial's "
+                'length, which a Brian network cannot know. Fit with pooling="mean" or "end".'
+            )
+        return super().to_brian(inputs, **options)
+
+    def export(self, folder: Any, **options: Any) -> Any:
+        """As for `ReservoirModel`. The program reads one trial, and prints its label."""
+        self._check_takes_signal("export")
+        return super().export(folder, **options)
+
+    @property
+    def _takes_spikes(self) -> bool:
+        return not getattr(self.reservoir_, "takes_signal", True)
+
+    def _check_takes_signal(self, method: str) -> None:
         check_is_fitted(self)
+        if self._takes_spikes:
+            raise TypeError(
+                f"{method} feeds a sampled signal, and this classifier takes spikes. Fit it on "
+                "rates from filter_spikes, or use simulate."
+            )
+
+    def _training_trials(self, X: Any) -> tuple[list[Any], Layout, float | None]:
+        """`Spikes` or signals, their layout, and the step at which any spikes became rates."""
+        step = None
+        if holds_spikes(X):
+            spikes = read_trials("X", X)
+            if self.reservoir is None or getattr(self.reservoir, "can_take_spikes", False):
+                circuit = getattr(self.reservoir, "circuit", None)
+                size = circuit and circuit.populations[circuit.spike_input].size
+                return spikes, Layout(size or spikes[0].n_neurons, False, None), None
+            X = _rates(spikes, step := _typical_step(spikes))
+        series = Series.read("X", _listed(X))
+        return series.trials, series.layout, step
+
+    def _with_reservoir(self, trials: list[Any], layout: Layout) -> Self:
+        """A copy with a reservoir in place of "none", or of None if the trials are spikes."""
+        model = copy.copy(self)
+        if isinstance(self.reservoir, str):
+            one_of("reservoir, as text,", self.reservoir, ["none"])
+            model.reservoir = NoReservoir(layout.n_channels)
+        elif self.reservoir is None and isinstance(trials[0], Spikes):
+            dt = SpikingReservoir().dt
+            sample = np.clip(round(_typical_step(trials) / float(dt)), 1, 200) * dt
+            model.reservoir = SpikingReservoir(
+                sample_duration=sample, filter_tau=sample / 2, filter_stages=2
+            )
+        return model
+
+    def _spike_arguments(self) -> dict[str, Any]:
+        """The arguments for a reservoir that takes spikes, which has no window to choose."""
+        for name, idle in [("window", 1), ("passthrough", False), ("training_noise", 0)]:
+            if getattr(self, name) not in (None, "auto", idle):
+                raise ValueError(f"{name} applies to a signal, and X holds spikes. Leave it out.")
+        free = {name: "auto" for name in ("n_lags", "lag_decay") if getattr(self, name) is None}
+        return free | {"window": 1}
+
+    def _read(self, X: Any) -> list[Any]:
+        check_is_fitted(self)
+        if self._takes_spikes:
+            if not holds_spikes(X):
+                raise TypeError("This classifier was fitted on spikes. Pass trials of spikes.")
+            return read_trials("X", X, self.n_features_in_)
         spike_step = getattr(self, "spike_step_", None)
         if spike_step and holds_spikes(X):
             X = _rates(read_trials("X", X, self.n_features_in_), spike_step)
         trials = self.input_layout_.read("X", _listed(X, self.n_features_in_)).trials
         _check_lengths(trials, self.washout_)
         return trials
+
+    def _played(self, trials: list[Spikes], record: list[Any], keep: Any) -> list[Any]:
+        """For each trial, the readout's outputs and what `keep` makes of the run."""
+        reservoir: Any = self.reservoir_
+        evaluate = self.pipeline_.predictor.readout.evaluate
+        with using_cores(self.n_jobs):
+            return reservoir.play(trials, None, record, lambda r: (evaluate(r.features), keep(r)))
+
+    def _pooled(self, outputs: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return pooled(outputs, self.settings_.pooling, self.washout_)
+
+
+def _typical_step(trials: list[Spikes]) -> float:
+    return float(np.median([trial.duration_ for trial in trials])) / _SAMPLES_A_TRIAL
 
 
 def winning(decisions: FloatArray) -> IntArray:

@@ -17,6 +17,7 @@ from ..engines.brian.project import new_project, render
 from ..objects.reservoir_group import circuit_of
 from .brian_model import BrianModel
 from .fitted import Pipeline
+from .settings import Settings
 
 
 def export(
@@ -26,6 +27,7 @@ def export(
     names: Iterable[Any],
     history: FloatArray | None,
     classes: Iterable[Any],
+    settings: Settings,
 ) -> Path:
     """Write the project in `folder`, which must be new or empty. `names` are the input columns."""
     one_of("engine", engine, ["cpp_standalone", "cuda_standalone"])
@@ -39,6 +41,8 @@ def export(
         "washout": pipeline.washout,
         "names": list(map(str, names)),
         "classes": list(map(str, classes)),
+        "pooling": settings.pooling,
+        "n_parts": settings.n_parts,
     }
     with TemporaryDirectory() as scratch:  # so that a failure leaves nothing half written
         draft = Path(scratch)

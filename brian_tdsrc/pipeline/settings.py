@@ -13,6 +13,7 @@ from ..readout.stack import MAX_DELAY, check_powers, lag_delays
 from ..reservoirs.base import Reservoir
 from .limits import MARGIN
 from .linear import MAX_LAGS, MAX_SEASON
+from .pooling import checked_pooling
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Settings:
     linear_lags: int = 0
     season: int = 0
     correction: float = 1.0
+    pooling: str | int = "mean"
 
     def checked(self) -> "Settings":
         """These settings as plain values, or an error that names the one that is wrong."""
@@ -56,6 +58,7 @@ class Settings:
             linear_lags=whole_number("linear_lags", self.linear_lags, 0, MAX_LAGS),
             season=whole_number("season", self.season, 0, MAX_SEASON),
             correction=number("correction", self.correction, 0, 1),
+            pooling=checked_pooling(self.pooling),
             **switches,
         )
 
@@ -68,13 +71,18 @@ class Settings:
         return lag_delays(self.n_lags, self.lag_step, self.delays)
 
     @property
+    def n_parts(self) -> int:
+        """How many parts of a trial a classifier weighs separately."""
+        return 1 if isinstance(self.pooling, str) else self.pooling
+
+    @property
     def reach(self) -> int:
         """How many samples back the readout looks, besides the reservoir's own memory."""
         return int(self.input_delays[-1] + self.readout_delays[-1])
 
     def n_features(self, reservoir: Reservoir) -> int:
         """How many stacked features the readout weighs, besides any input passed through."""
-        return len(self.readout_delays) * len(self.powers) * reservoir.n_outputs
+        return self.n_parts * len(self.readout_delays) * len(self.powers) * reservoir.n_outputs
 
     def drawn(self, reservoir: Reservoir, n_channels: int) -> Reservoir:
         """A copy of `reservoir`, fitted to take this window of that many channels."""

@@ -1,11 +1,12 @@
-"""Ridge regression on the mean of each trial's stacked features.
+"""Ridge regression on the stacked features of each trial, pooled over its parts.
 
 A readout is linear in its stacked features, so the weights fitted to their means are those of an
 ordinary readout whose mean output is fitted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -14,8 +15,9 @@ from ..arrays import FloatArray, IntArray
 from ..checks import MAX_VALUES, within_limit
 from ..readout.stack import raise_to
 from ..readout.weights import ReadoutWeights
-from ..reservoirs.base import Reservoir
+from ..spiking.spikes import Spikes
 from .features import feature_blocks, passed_through
+from .pooling import shares
 from .settings import Settings
 
 _ROUNDING = 1e-13
@@ -32,53 +34,86 @@ class TrialFit:
 
 @dataclass(frozen=True, eq=False)
 class TrialMeans:
-    """What a readout with any of these delays and powers sees, as a mean over each trial."""
+    """What a readout with any of these delays and powers sees, as a mean over parts of trials."""
 
     delays: IntArray
     powers: IntArray
-    stacked: FloatArray  # (n_trials, n_delays, n_powers, n_features)
-    passed: FloatArray  # (n_trials, n_inputs), or no columns
+    stacked: FloatArray  # (n_trials, n_parts, n_delays, n_powers, n_features)
+    passed: FloatArray  # (n_trials, n_parts, n_inputs), or no columns
 
     @classmethod
     def gather(
-        cls, reservoir: Reservoir, settings: Settings, trials: list[FloatArray], washout: int
-    ) -> "TrialMeans":
-        """Run the fitted `reservoir` on each trial, keeping nothing but the means."""
-        delays, powers = settings.readout_delays, np.array(settings.powers)
-        size = len(trials) * settings.n_features(reservoir)
+        cls, reservoir: Any, wanted: Sequence[Settings], trials: list[Any], washout: int
+    ) -> list["TrialMeans"]:
+        """Run the fitted `reservoir` once on each trial, and keep only the means that are `wanted`.
+
+        The trials are scaled signals or `Spikes`. All the settings have the same window.
+        """
+        size = len(trials) * sum(settings.n_features(reservoir) for settings in wanted)
         within_limit("trial means", size, MAX_VALUES // 4, "Use fewer neurons, lags or trials.")
-        sums = np.zeros((len(trials), len(delays), len(powers) * reservoir.n_outputs))
-        for block in feature_blocks(reservoir, settings, trials):
-            seen_at = delays[:, None] + block.start + np.arange(len(block.features))
-            counts = (washout <= seen_at) & (seen_at < len(trials[block.trial]))
-            sums[block.trial] += counts @ raise_to(block.features, powers)
-        lengths = np.array([len(trial) for trial in trials])
-        sums /= (lengths - washout)[:, None, None]
-        windows = (passed_through(settings, trial, washout, len(trial)) for trial in trials)
-        passed = np.array([[] if rows is None else rows.mean(axis=0) for rows in windows])
-        return cls(delays, powers, sums.reshape(len(trials), len(delays), len(powers), -1), passed)
+        delays = [settings.readout_delays for settings in wanted]
+        powers = [np.array(settings.powers) for settings in wanted]
+
+        def sums(features: FloatArray, start: int, length: int) -> Iterator[FloatArray]:
+            for settings, lags, exponents in zip(wanted, delays, powers, strict=True):
+                seen_at = lags[:, None] + start + np.arange(len(features))
+                parts = shares(settings.pooling, length, washout)
+                counts = parts[:, seen_at.clip(max=length - 1)] * (seen_at < length)
+                total = counts.reshape(-1, len(features)) @ raise_to(features, exponents)
+                yield total.reshape(len(parts), len(lags), len(exponents), -1)
+
+        def passed(settings: Settings, trial: Any) -> FloatArray:
+            rows = passed_through(settings, trial, 0, len(trial)) if settings.passthrough else None
+            if rows is None:
+                return np.empty((settings.n_parts, 0))
+            return shares(settings.pooling, len(trial), washout) @ rows
+
+        if isinstance(trials[0], Spikes):
+            activity, *totals = zip(
+                *reservoir.play(
+                    trials,
+                    None,
+                    ["features"],
+                    lambda run: [(f := run.features).mean(axis=0), *sums(f, 0, len(f))],
+                ),
+                strict=True,
+            )
+            if problem := reservoir.activity_problem(np.mean(activity, axis=0)):
+                raise ValueError(problem)
+        else:
+            totals = [[0.0] * len(trials) for _ in wanted]
+            for block in feature_blocks(reservoir, wanted[0], trials):
+                added = sums(block.features, block.start, len(trials[block.trial]))
+                for total, more in zip(totals, added, strict=True):
+                    total[block.trial] += more
+        return [
+            cls(lags, exponents, np.array(total), np.array([passed(settings, x) for x in trials]))
+            for settings, lags, exponents, total in zip(wanted, delays, powers, totals, strict=True)
+        ]
 
     @property
     def rows(self) -> FloatArray:
-        """One row for each trial, with the columns in a readout's order."""
-        return np.hstack([self.stacked.reshape(len(self.stacked), -1), self.passed])
+        """One row for each trial. The columns of each part are in a readout's order."""
+        return _rows(self.stacked, self.passed)
 
     def fit(
         self, settings: Settings, targets: FloatArray, weights: FloatArray, alphas: Sequence[float]
     ) -> TrialFit:
         """The best of `alphas`, which are relative as in `DelayReadout`, by leave-one-out.
 
-        The trials' `weights` are positive, with a mean of one.
+        The trials' `weights` are positive, with a mean of one. The readout has a set of outputs
+        for each part, and the decision is the mean over the parts.
         """
         delays, powers = settings.readout_delays, np.array(settings.powers)
-        stacked = self.stacked[:, np.isin(self.delays, delays)][:, :, np.isin(self.powers, powers)]
+        stacked = self.stacked[:, :, np.isin(self.delays, delays)]
+        stacked, n_parts = stacked[:, :, :, np.isin(self.powers, powers)], stacked.shape[1]
         decay = settings.lag_decay ** np.arange(len(delays))
-        by_power = [_unit_scale(stacked[:, :, p], weights) for p in range(len(powers))]
+        by_power = [_unit_scale(stacked[:, :, :, p], weights) for p in range(len(powers))]
         scales = np.append(
             np.outer(decay, by_power).repeat(stacked.shape[-1]),
-            np.full(self.passed.shape[1], _unit_scale(self.passed, weights)),
+            np.full(self.passed.shape[-1], _unit_scale(self.passed, weights)),
         )
-        columns = np.hstack([stacked.reshape(len(stacked), -1), self.passed])
+        scales, columns = np.tile(scales, n_parts), _rows(stacked, self.passed)
         centre, offset = weights @ columns / len(weights), weights @ targets / len(weights)
         columns -= centre
         columns *= scales
@@ -86,10 +121,16 @@ class TrialMeans:
         penalties = np.array(alphas) * len(targets)
         best, loss, matrix = _best_ridge(columns, (targets - offset) * roots, weights, penalties)
         matrix *= scales[:, None]
+        parts = zip(np.split(centre, n_parts), np.split(n_parts * matrix, n_parts), strict=True)
+        intercepts, matrices = zip(*((offset - mean @ m, m) for mean, m in parts), strict=True)
         readout = ReadoutWeights.from_matrix(
-            matrix, offset - centre @ matrix, delays, powers, stacked.shape[-1]
+            np.hstack(matrices), np.hstack(intercepts), delays, powers, stacked.shape[-1]
         )
         return TrialFit(readout, alphas[best], loss)
+
+
+def _rows(stacked: FloatArray, passed: FloatArray) -> FloatArray:
+    return np.dstack([stacked.reshape(*passed.shape[:2], -1), passed]).reshape(len(passed), -1)
 
 
 def _best_ridge(

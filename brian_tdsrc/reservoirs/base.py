@@ -93,6 +93,11 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """The settings that suit this reservoir, and those that are worth trying."""
 
     @property
+    def can_take_spikes(self) -> bool:
+        """Whether `fit` takes spikes, which then arrive through synapses."""
+        return False
+
+    @property
     def is_fused(self) -> bool:
         """Whether it runs on the fused engine."""
         return True
@@ -122,12 +127,12 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         """Check the parameters, and return the fitted attributes."""
 
-    def _fit_channels(self, n_channels: int) -> Self:
+    def _fit_channels(self, n_channels: int, **more: Any) -> Self:
         n_neurons = whole_number("n_neurons", self.n_neurons, high=MAX_NEURONS)
         remedy = "Use fewer neurons, and check that time is the first axis."
         within_limit("input weights", n_channels * n_neurons, MAX_VALUES // 10, remedy)
         rng = random_generator(self.random_state)
-        self.noise_seed_, fitted = int(rng.integers(2**31)), self._draw(n_channels, rng)
+        self.noise_seed_, fitted = int(rng.integers(2**31)), self._draw(n_channels, rng, **more)
         self.__dict__.update(fitted, n_features_in_=n_channels)
         return self
 

@@ -32,6 +32,7 @@ class CircuitReservoir(Reservoir):
     """A network of spiking cells, which any of the `ENGINES` can run."""
 
     feature_units: str | None = "Hz"
+    _input_names: Any = None  # of the cells that send the input spikes
 
     dt: Quantity
     sample_duration: Quantity
@@ -67,7 +68,7 @@ class CircuitReservoir(Reservoir):
         Parameters
         ----------
         X : series of shape (n_samples,) or (n_samples, n_channels), or a list of them
-            Or, if the input is a `SpikeGeneratorGroup`, `Spikes` or a list of them.
+            Or, if the input is spikes, `Spikes` or a list of them.
 
         Returns
         -------
@@ -76,7 +77,7 @@ class CircuitReservoir(Reservoir):
         """
         if self.takes_signal:
             return super().transform(X)
-        return self._ready()._play(X, None, ["features"], lambda run: run.features)
+        return self._ready().play(X, None, ["features"], lambda run: run.features)
 
     def simulate(
         self,
@@ -88,7 +89,7 @@ class CircuitReservoir(Reservoir):
     ) -> Any:
         """Like `transform`, but return a `Recording` of rates, spikes and variables.
 
-        Only a signal needs a `fit` first.
+        A signal needs a `fit` first, and so do spikes for a `SpikingReservoir`.
 
         Parameters
         ----------
@@ -115,7 +116,7 @@ class CircuitReservoir(Reservoir):
         outputs, label = outputs_to_record(record, circuit), Recording.of
         if has_signal:
             return reservoir._map_runs(X, outputs, lambda run: label(run, circuit, record))
-        return reservoir._play(X, duration, outputs, lambda run: label(run, circuit, record))
+        return reservoir.play(X, duration, outputs, lambda run: label(run, circuit, record))
 
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
         if one_of("engine", self.engine, ENGINES) == "fused":
@@ -181,12 +182,13 @@ class CircuitReservoir(Reservoir):
             trials = [read_spikes("X", X)] if is_single else read_trials("X", X, size)
         except TypeError as error:
             raise TypeError(
-                "This reservoir's input is spikes. Turn a signal into them with encode, or give "
-                f'from_brian input=(group, "variable"). {error}'
+                "This reservoir's input is spikes. Turn a signal into them with encode, or fit a "
+                'SpikingReservoir on the signal, or give from_brian input=(group, "variable"). '
+                f"{error}"
             ) from None
-        return [trial.matched("X", size) for trial in trials], is_single
+        return [trial.matched("X", size, self._input_names) for trial in trials], is_single
 
-    def _play(
+    def play(
         self, X: Any, duration: Any, record: Sequence[Any], convert: Callable[[Run], Any]
     ) -> Any:
         """One converted run on the spikes `X`, or on no input, or a list of runs for trials."""
@@ -210,7 +212,7 @@ class CircuitReservoir(Reservoir):
         within_limit("features", sum(lengths) * circuit.n_features, MAX_VALUES, remedy)
         at_rest = self.start()
 
-        def play(k: int) -> Any:
+        def run(k: int) -> Any:
             spikes = NO_EVENTS
             if trials[k] is not None:
                 every = circuit.populations[circuit.spike_input or 0].every
@@ -221,7 +223,7 @@ class CircuitReservoir(Reservoir):
             simulation = at_rest.copy(self.noise_seed_ + k)
             return convert(simulation.run(inputs, record=record, spikes=spikes))
 
-        results = self.side_by_side(play, range(len(trials)))
+        results = self.side_by_side(run, range(len(trials)))
         return results[0] if is_single else results
 
     def _filter_tau(self) -> float:

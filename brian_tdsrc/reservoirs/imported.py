@@ -199,6 +199,10 @@ class ImportedReservoir(CircuitReservoir):
         return self.circuit.drive is not None
 
     @property
+    def can_take_spikes(self) -> bool:
+        return self.circuit.spike_input is not None
+
+    @property
     def suggestions(self) -> Suggestions:
         if self.input_weights is None:
             return ANY_SPIKES

@@ -1,24 +1,29 @@
 """The spiking reservoir."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from brian2 import Quantity, get_dimensions, have_same_dimensions, ms, nS, pA
+from brian2 import Quantity, get_dimensions, have_same_dimensions, is_dimensionless, ms, nA, nS, pA
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
 from ..checks import number, one_of, whole_number
 from ..patterns import random_pattern
+from ..series.containers import holds_spikes
+from ..spiking import afferents, cells
 from ..spiking.circuit import Circuit, Drive, Output, Span
 from ..spiking.layout import local_pattern, place_cells
 from ..spiking.neuron import NeuronModel
-from ..spiking.synapse import SynapseModel
+from ..spiking.spikes import Spikes, is_one_recording, read_spikes, read_trials
+from ..spiking.synapse import SynapseModel, with_currents
 from ..spiking.tuning import TUNINGS, draw_tuning
-from ..spiking.wiring import Wiring, given_weights
-from ..units import base_unit, value_in, values_in
+from ..spiking.wiring import KINDS, Wiring, given_weights
+from ..units import base_unit, seconds, value_in, values_in
+from .base import Reservoir
 from .circuit import ENGINES, CircuitReservoir
 from .suggestions import PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
 
@@ -27,7 +32,8 @@ class SpikingReservoir(CircuitReservoir):
     """A fixed, sparse network of spiking cells, whose features are causal firing rates in Hz.
 
     Each input sample is held as a current for `sample_duration`. The defaults suit an input of
-    zero mean and unit spread, which is what the estimators feed it.
+    zero mean and unit spread, which is what the estimators feed it. If it is fitted on spikes
+    instead, they arrive through synapses, whose current is scaled as such an input would be.
 
     `input_scale`, `input_weights`, `bias` and `bias_spread` have the units of the cell's
     `input_variable`, and `coupling` and `weights` those of the variable on which the synapse
@@ -60,17 +66,20 @@ class SpikingReservoir(CircuitReservoir):
         A matrix holds your own signed weights ``[pre, post]``, in place of the six arguments above.
         A sparse one is in the unit of `weights_`. A cell with a negative weight is of the kind
         "I". A dict replaces only `coupling` and `inhibition`, with a signed weight, a range or a
-        Brian expression for each kind.
+        Brian expression for each kind. Where weights have units, plain numbers in the dict are
+        multiples of `coupling`, and negative ones are multiplied by `inhibition` too.
     synaptic_delay : time, (low, high), times of shape (n_neurons, n_neurons), or dict by kind
         Rounded to whole steps. A range is drawn from uniformly.
     input_fraction : float
         The share of the cells that get the input.
     input_scale : quantity
-        The current for an input of one.
+        The current for an input of one. For spikes, the standard deviation of their current.
     input_weights : quantities of shape (n_channels, n_neurons), optional
         Your own, in place of the two arguments above. An estimator then feeds no window, unless
         you give it one. For that, give the rows of the present sample, then those of the one
-        before, and so on.
+        before, and so on. For spikes, a row for each input cell: the jumps of the current.
+    input_tau : time
+        The current that input spikes cause decays with this time constant.
     bias, bias_spread : quantity
         The cells' constant currents cover ``bias - bias_spread`` to ``bias + bias_spread``. If
         `bias` has one value for each cell, it is used as it is.
@@ -98,6 +107,9 @@ class SpikingReservoir(CircuitReservoir):
     input_weights_ : array of shape (n_channels, n_neurons)
     bias_ : array of shape (n_neurons,)
         Both in pA, or else in units as above.
+    spike_weights_ : sparse array of shape (n_input_cells, n_neurons), or None
+        After a fit on spikes, the input synapses, in the same units. `bias_` then also cancels
+        their mean current, and `input_weights_` has no rows.
     positions_ : array of shape (n_neurons, n_dimensions), or None
         In metres, if they had units.
     neuron_, synapse_ : NeuronModel and SynapseModel
@@ -115,6 +127,8 @@ class SpikingReservoir(CircuitReservoir):
     delay_steps_: IntArray
     input_weights_: FloatArray
     bias_: FloatArray
+    spike_weights_: sparse.csr_array | None
+    spike_names_: list[Any] | None
     positions_: FloatArray | None
     neuron_: NeuronModel
     synapse_: SynapseModel
@@ -137,6 +151,7 @@ class SpikingReservoir(CircuitReservoir):
         input_fraction: float = 1.0,
         input_scale: Quantity = 800 * pA,
         input_weights: Any = None,
+        input_tau: Quantity = 10 * ms,
         bias: Quantity = 500 * pA,
         bias_spread: Quantity = 900 * pA,
         tuning: str = "even",
@@ -162,6 +177,7 @@ class SpikingReservoir(CircuitReservoir):
         self.input_fraction = input_fraction
         self.input_scale = input_scale
         self.input_weights = input_weights
+        self.input_tau = input_tau
         self.bias = bias
         self.bias_spread = bias_spread
         self.tuning = tuning
@@ -193,26 +209,85 @@ class SpikingReservoir(CircuitReservoir):
         }
         return cls(n_neurons, **plain | changes)
 
+    @classmethod
+    def maass(cls, n_neurons: int = 135, **changes: Any) -> Self:
+        """The liquid state machine of Maass, Natschlaeger and Markram (2002).
+
+        The cells, their 3 x 3 column, which grows longer with `n_neurons`, and its dynamic synapses
+        are the paper's, with the mean values for each kind. `coupling` is the weight from one
+        excitatory cell to another, and scales all the others. The input is our own choice.
+        """
+        share = {"excitatory_share": changes.get("excitatory_fraction", 0.8)}
+        column = {
+            "neuron": NeuronModel(
+                **cells.MAASS | {"parameters": cells.MAASS["parameters"] | share}
+            ),
+            "synapse": SynapseModel.tsodyks_markram(SynapseModel.current(3 * ms, 6 * ms)),
+            "positions": (math.ceil(whole_number("n_neurons", n_neurons) / 9), 3, 3),
+            "length_scale": 2,
+            "connectivity": dict(zip(KINDS, [0.3, 0.2, 0.4, 0.1], strict=True)),
+            "weights": dict(zip(KINDS, [1, 2, -1, -1], strict=True)),
+            "coupling": 30 * nA,
+            "inhibition": 19 / 30,
+            "synaptic_delay": dict(zip(KINDS, [1.5, 0.8, 0.8, 0.8] * ms, strict=True)),
+            "input_scale": 6 * nA,
+            "bias": 13.5 * nA,
+            "bias_spread": 0 * nA,
+            "dt": 0.1 * ms,
+            "sample_duration": 20 * ms,
+            "filter_tau": 30 * ms,
+            "filter_stages": 1,
+        }
+        return cls(n_neurons, **column | changes)
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Draw the weights for `X`, which is a signal, spikes, or a list of trials of either.
+
+        Of a signal only the channels, units and sampling step matter. Spikes also set the scale of
+        the input synapses, so they should be typical. `y` is ignored.
+        """
+        if not holds_spikes(X):
+            return Reservoir.fit(self, X)
+        trials = [read_spikes("X", X)] if is_one_recording(X) else read_trials("X", X)
+        self._fit_channels(0, trials=trials)
+        vars(self).pop("input_layout_", None)
+        return self
+
+    @property
+    def takes_signal(self) -> bool:
+        return getattr(self, "spike_weights_", None) is None
+
+    @property
+    def can_take_spikes(self) -> bool:
+        return True
+
+    @property
+    def _input_names(self) -> Any:
+        return self.spike_names_
+
     @property
     def circuit_(self) -> Circuit:
         check_is_fitted(self)
         n = np.shape(self.input_weights_)[-1]
         self._check_shapes(weights_=(n, n), input_weights_=(self.n_features_in_, n), bias_=(n,))
-        weights, cells = sparse.csr_array(self.weights_), Span(0, 0, n)
+        weights, span = sparse.csr_array(self.weights_), Span(0, 0, n)
         if len(self.delay_steps_) not in (1, weights.nnz):
             raise ValueError("weights_ no longer matches the delays. Pass weights=, and fit again.")
         neuron, delays = self.neuron_, np.multiply(self.delay_steps_, self.timing_["dt"])
         unit = float(neuron.unit_of(neuron.input_variable))
-        return Circuit(
+        circuit = Circuit(
             populations=(neuron.population(n),),
             projections=self.synapse_.projections(neuron, weights, delays),
-            drive=Drive(
-                cells, neuron.input_variable, self.input_weights_ * unit, self.bias_ * unit
-            ),
-            outputs=(Output(cells),),
+            drive=Drive(span, neuron.input_variable, self.input_weights_ * unit, self.bias_ * unit),
+            outputs=(Output(span),),
             noise_seed=self.noise_seed_,
             **self.timing_,
         )
+        if self.takes_signal:
+            return circuit
+        self._check_shapes(spike_weights_=(np.shape(self.spike_weights_)[0], n))
+        synapses = sparse.csr_array(self.spike_weights_)
+        return afferents.with_afferents(circuit, synapses, neuron.unit_of(neuron.input_variable))
 
     @property
     def n_outputs(self) -> int:
@@ -227,7 +302,9 @@ class SpikingReservoir(CircuitReservoir):
             return offered
         return replace(offered, defaults={**offered.defaults, "window": 1})
 
-    def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
+    def _draw(
+        self, n_channels: int, rng: np.random.Generator, trials: Sequence[Spikes] = ()
+    ) -> dict[str, Any]:
         one_of("engine", self.engine, ENGINES)
         timing, neuron, synapse = self._timing(), self._neuron(), self._synapse()
         wiring_rng, tuning_rng, delay_rng = rng.spawn(3)
@@ -237,13 +314,26 @@ class SpikingReservoir(CircuitReservoir):
         neuron.starting_values(self.n_neurons)
         units = neuron.unit_of(neuron.input_variable), synapse.weight_unit(neuron)
         self._check_units(*units)
-        input_weights, bias = self._draw_input(n_channels, units[0], tuning_rng)
+        n_rows = trials[0].n_neurons if trials else n_channels
+        is_drawn = trials and self.input_weights is None
+        input_weights, bias = self._draw_input(1 if is_drawn else n_rows, units[0], tuning_rng)
+        spike_weights = None
+        if trials:
+            tau = seconds("input_tau", self.input_tau)
+            neuron = with_currents(neuron, {afferents.CURRENT: self.input_tau})
+            spike_weights, input_weights = sparse.csr_array(input_weights), input_weights[:0]
+            if is_drawn:
+                scales = np.abs(spike_weights.toarray()[0])
+                drawn, means = afferents.draw_afferents(trials, scales > 0, tau, tuning_rng)
+                spike_weights, bias = sparse.csr_array(drawn * scales), bias - means * scales
         wiring, positions = self._draw_wiring(units[1], wiring_rng)
         return {
             "weights_": wiring.matrix,
             "delay_steps_": wiring.delays(self.synaptic_delay, self.dt, delay_rng),
             "input_weights_": input_weights,
             "bias_": bias,
+            "spike_weights_": spike_weights,
+            "spike_names_": list(trials[0].names) if trials and trials[0].names else None,
             "positions_": positions,
             "neuron_": neuron,
             "synapse_": synapse.drawn(wiring, synapse_rng),
@@ -292,8 +382,9 @@ class SpikingReservoir(CircuitReservoir):
         if weights.shape != (n_channels, n):
             raise ValueError(
                 f"input_weights has shape {weights.shape}, but it must be {(n_channels, n)}: a row "
-                "for each channel, at each sample of an estimator's window, and a column for each "
-                "neuron. With rows for past samples, give the estimator that window."
+                "for each input cell, or for each channel at each sample of an estimator's window, "
+                "and a column for each neuron. "
+                "With rows for past samples, give the estimator that window."
             )
         return weights, bias
 
@@ -314,11 +405,15 @@ class SpikingReservoir(CircuitReservoir):
         else:
             pattern = random_pattern(n, self.connectivity, rng)
         wiring = Wiring(pattern, is_inhibitory)
+        if self.weights is not None:
+            weights = wiring.values("weights", self.weights, {}, rng)
+            if is_dimensionless(unit) or not is_dimensionless(weights):
+                return wiring.weights(values_in("weights", weights, unit)), plain
+        coupling = number("coupling", value_in("coupling", self.coupling, unit), low=0)
         if self.weights is None:
-            coupling = number("coupling", value_in("coupling", self.coupling, unit), low=0)
             return wiring.balanced(coupling, self.inhibition), plain
-        weights = wiring.values("weights", self.weights, {}, rng)
-        return wiring.weights(values_in("weights", weights, unit)), plain
+        factors = np.where(weights < 0, number("inhibition", self.inhibition, low=0), 1)
+        return wiring.weights(np.asarray(weights) * factors * coupling), plain
 
     def _synapse(self) -> SynapseModel:
         if not isinstance(self.synapse, SynapseModel | None):

@@ -29,6 +29,7 @@ from ..readout.online import RecursiveReadout
 from ..readout.predictor import Predictor
 from ..readout.stack import check_powers, lag_delays
 from ..readout.weights import ReadoutWeights
+from ..reservoirs.absent import NoReservoir
 from ..reservoirs.esn import ESN
 from ..reservoirs.imported import ImportedReservoir
 from ..reservoirs.spiking import SpikingReservoir
@@ -121,7 +122,7 @@ def _check_pipeline(pipeline: Pipeline) -> None:
     delays, projection = pipeline.input_delays.tolist(), getattr(reservoir, "projection_", None)
     agree("the order of the input delays", delays, lag_delays(1, 1, delays).tolist())
     agree("the reservoir's inputs", reservoir.n_features_in_, n_channels * len(delays))
-    if isinstance(reservoir, ImportedReservoir):
+    if isinstance(reservoir, ImportedReservoir | NoReservoir):
         n_features = reservoir.n_outputs
     else:
         n_features = len(reservoir.bias_ if projection is None else projection)
@@ -134,12 +135,12 @@ def _check_pipeline(pipeline: Pipeline) -> None:
     whole_number("washout", pipeline.washout, 0, 2**42)
 
 
-def _check_network(reservoir: Any) -> int:
+def _check_network(reservoir: Any, fewest_channels: int = 1) -> int:
     """Check what all reservoirs have, and return the number of neurons."""
     n = whole_number("n_neurons", len(shaped("bias_", reservoir.bias_, None)), high=MAX_NEURONS)
     agree("the neurons", reservoir.weights_.shape, (n, n))
     within_limit("synapses", reservoir.weights_.nnz, MAX_SYNAPSES, "")
-    n_inputs = whole_number("n_features_in_", reservoir.n_features_in_)
+    n_inputs = whole_number("n_features_in_", reservoir.n_features_in_, low=fewest_channels)
     shaped("input_weights_", reservoir.input_weights_, n_inputs, n)
     whole_number("noise_seed_", reservoir.noise_seed_, 0, 2**32)
     if hasattr(reservoir, "input_layout_"):
@@ -148,7 +149,10 @@ def _check_network(reservoir: Any) -> int:
 
 
 def _check_spiking(reservoir: SpikingReservoir) -> None:
-    n_neurons = _check_network(reservoir)
+    n_neurons = _check_network(reservoir, int(reservoir.takes_signal))
+    if not reservoir.takes_signal:
+        size, names = np.shape(reservoir.spike_weights_)[0], reservoir.spike_names_
+        agree("the input", (reservoir.n_features_in_, size), (0, len(names or range(size))))
     if reservoir.positions_ is not None:
         shaped("positions_", reservoir.positions_, n_neurons, None)
     delays = shaped("delay_steps_", reservoir.delay_steps_, None, dtype=np.int64)
@@ -257,7 +261,9 @@ def _regressor(cls: Any, *kept: str) -> Kind:
 _READOUT_ATTRIBUTES = inspect.get_annotations(DelayReadout)
 
 MODELS: list[Kind] = [
-    estimator(SpikingReservoir, _check_spiking, optional=["input_layout_"]),
+    estimator(
+        SpikingReservoir, _check_spiking, ["input_layout_", "spike_weights_", "spike_names_"]
+    ),
     estimator(ImportedReservoir, _check_imported, optional=["input_layout_"]),
     estimator(ESN, _check_esn, optional=["input_layout_"]),
     estimator(DelayReadout, _check_readout, optional=_READOUT_ATTRIBUTES),
@@ -267,6 +273,7 @@ MODELS: list[Kind] = [
 PARTS: list[Kind] = [
     *CIRCUIT_PARTS,
     TIMED_ARRAY,
+    estimator(NoReservoir, optional=["input_layout_"]),
     record(Pipeline, _check_pipeline),
     record(Preprocessing, _check_preprocessing),
     record(Scaler, _check_scaler),

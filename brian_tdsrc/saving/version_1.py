@@ -147,7 +147,7 @@ def _new_parameters(name: str, old: Fields) -> Fields:
     """The values with which a later fit does what it did in version 1."""
     if name == "SpikingReservoir":
         return {"plain": old["neuron"] is not None and not old["neuron"].times_its_spikes}
-    new: Fields = {}
+    new: Fields = {"pooling": "mean"} if name == "Classifier" else {}
     if name in ("Forecaster", "Regressor") and old["passthrough"]:
         new |= {"linear_lags": 0, "correction": 1.0, "hold_outliers": False}
     if name == "Forecaster" and old["passthrough"]:

@@ -48,9 +48,10 @@ class Request:
         Unless the search is `thorough`, a smaller budget holds, if that leaves two powers.
         """
         settings = self._with(settings, change)
-        most_lags = FEATURE_BUDGET // self.n_features or 1
+        n_features = self.n_features * settings.n_parts
+        most_lags = FEATURE_BUDGET // n_features or 1
         settings = self._with(settings, {"n_lags": min(settings.n_lags, most_lags)})
-        a_power = self.n_features * len(settings.readout_delays)
+        a_power = n_features * len(settings.readout_delays)
         budget = FEATURE_BUDGET if thorough or 2 * a_power > _QUICK_BUDGET else _QUICK_BUDGET
         idle: Change = {"powers": settings.powers[: budget // a_power or 1]}
         # What has no effect takes one value, so that equal models are tried once.

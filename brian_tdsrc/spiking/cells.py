@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from brian2 import ms, mV, nS, pA, pF
+from brian2 import Mohm, ms, mV, nS, pA, pF
 
 _SYNAPSE = {"tau_s": 6 * ms, "E": 0 * mV}
 
@@ -89,6 +89,24 @@ LIF: dict[str, Any] = {
         **_SYNAPSE,
     },
     "initial": {"v": "v_r"},
+}
+
+# Maass, Natschlaeger and Markram (2002). Inhibitory cells pause for 2 ms.
+MAASS: dict[str, Any] = {
+    "equations": """
+        dv/dt = (R*I_in - v) / tau_m : volt (unless refractory)
+        tau_ref : second (constant)
+        I_in : amp
+    """,
+    "threshold": "v > v_t",
+    "reset": "v = v_r",
+    "refractory": "tau_ref",
+    "method": "exact",
+    "parameters": {"R": 1 * Mohm, "tau_m": 30 * ms, "v_t": 15 * mV, "v_r": 13.5 * mV},
+    "initial": {
+        "v": "v_r + rand()*(v_t - v_r)",
+        "tau_ref": "3*ms - int(i + 0.5 > excitatory_share*N)*ms",
+    },
 }
 
 ADEX: dict[str, Any] = {

@@ -17,10 +17,13 @@ _CELLS_AT_ONCE = 64
 
 
 def place_cells(positions: Any, n_neurons: int, rng: np.random.Generator) -> Any:
-    """Positions ``[cell, dimension]``, with any units, from an array or the shape of a grid."""
+    """Positions ``[cell, dimension]``, with any units, from an array or the shape of a grid.
+
+    The grid's last layer need not be full.
+    """
     if isinstance(positions, tuple):
         sides = [whole_number("Each side of the grid in positions", side) for side in positions]
-        if not sides or math.prod(sides) != n_neurons:
+        if not sides or not 0 <= math.prod(sides) - n_neurons < math.prod(sides[1:]):
             raise ValueError(
                 f"positions is a grid of {math.prod(sides)} cells, but n_neurons is {n_neurons}. "
                 "Make them equal, or give the coordinates as an array."

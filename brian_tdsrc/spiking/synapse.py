@@ -146,7 +146,10 @@ class SynapseModel(ModelText):
     def receiver(self, neuron: NeuronModel) -> NeuronModel:
         """The cell with the variables on which this synapse lands. Both texts are checked."""
         if self.tau is not None:
-            neuron = _with_current(neuron, self.tau, self.tau_inh)
+            inhibitory = {} if self.tau_inh is None else {"I_syn_inh": self.tau_inh}
+            neuron = with_currents(neuron, {"I_syn": self.tau} | inhibitory)._changed(
+                synapse_variable="I_syn", inhibitory_variable=next(iter(inhibitory), None)
+            )
         elif self.target is not None:
             neuron = neuron._changed(synapse_variable=self.target, inhibitory_variable=None)
         if self._uses_target and neuron.synapse_variable not in neuron.stored_variables:
@@ -237,9 +240,11 @@ class SynapseModel(ModelText):
         return TARGET in get_identifiers(self._text)
 
 
-def _with_current(neuron: NeuronModel, tau: Quantity, tau_inh: Quantity | None) -> NeuronModel:
-    """The cell with synaptic currents, which act wherever its input does."""
-    currents = {"I_syn": tau} | ({} if tau_inh is None else {"I_syn_inh": tau_inh})
+def with_currents(neuron: NeuronModel, currents: Mapping[str, Quantity]) -> NeuronModel:
+    """The cell with currents that decay with these time constants, and act where its input does.
+
+    The first adds to the input, and any other is subtracted.
+    """
     taus = {f"tau_{name}": value for name, value in currents.items()}
     if taken := sorted({*neuron.variables, *neuron.parameters} & {*currents, *taus}):
         raise ValueError(
@@ -256,12 +261,7 @@ def _with_current(neuron: NeuronModel, tau: Quantity, tau_inh: Quantity | None) 
         if isinstance(text := getattr(neuron, name), str)
     }
     texts["equations"] += "".join(f"\nd{n}/dt = -{n} / tau_{n} : {unit}" for n in currents)
-    return neuron._changed(
-        **texts,
-        parameters={**neuron.parameters, **taus},
-        synapse_variable="I_syn",
-        inhibitory_variable=None if tau_inh is None else "I_syn_inh",
-    )
+    return neuron._changed(**texts, parameters={**neuron.parameters, **taus})
 
 
 def _check_range(name: str, value: Any, unit: Any, high: float) -> None:

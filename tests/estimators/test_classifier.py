@@ -39,7 +39,7 @@ def test_it_is_ridge_on_trial_means(n_lags, lag_step, window, washout, passthrou
     X, y = waves(lengths=(3, 12))  # often shorter than the lags
     options = {"n_lags": n_lags, "lag_step": lag_step, "window": window, "washout": washout}
     model = small(**options, passthrough=passthrough, powers=[1, 2], lag_decay=0.5, alpha=0.01)
-    model.fit(X, y)
+    model.set_params(pooling="mean").fit(X, y)
 
     windows = [stack(model.scaler_.transform(x[:, None]), range(window)) for x in X]
     states, delays = model.reservoir_.transform(windows), np.arange(n_lags) * lag_step
@@ -62,7 +62,7 @@ def test_leave_one_out_matches_refitting(n_features):
     targets = columns[:, :2] + 0.5 * rng.standard_normal((20, 2))
     left_out = [cross_val_predict(Ridge(20 * alpha), columns, targets, cv=20) for alpha in alphas]
     losses = np.mean((left_out - targets) ** 2, axis=(1, 2))
-    means = TrialMeans([0], [1], columns[:, None, None], np.empty((20, 0)))
+    means = TrialMeans([0], [1], columns[:, None, None, None], np.empty((20, 1, 0)))
     fit = means.fit(Settings(), targets, np.ones(20), alphas)
     assert fit.alpha == alphas[losses.argmin()]
     assert fit.loss == pytest.approx(losses.min())
