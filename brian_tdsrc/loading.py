@@ -15,6 +15,7 @@ from .estimators.forecaster import Forecaster
 from .estimators.regressor import Regressor
 from .estimators.stream import LatestStep, Stream
 from .pipeline.decoding import Decoding, FilterBank
+from .reservoirs.relay import Relay
 from .saving import KINDS, is_model
 from .saving.archive import read_archive
 from .saving.classes import estimator, record, with_subclasses
@@ -46,8 +47,7 @@ def _check_reservoir_model(model: Any, n_outputs: int) -> None:
     pipeline, settings = model.pipeline_, model.settings_
     n_channels = len(model.scaler_.mean_)
     if not n_channels and isinstance(model, Classifier):  # its reservoir takes spikes
-        circuit = pipeline.reservoir.circuit_
-        n_channels = circuit.populations[circuit.spike_input].size
+        n_channels = _n_input_cells(pipeline.reservoir)
     agree("the channels", model.n_features_in_, n_channels)
     agree("the window", settings.input_delays.tolist(), pipeline.input_delays.tolist())
     agree("the target", pipeline.forecasts, isinstance(model, Forecaster))
@@ -64,6 +64,20 @@ def _check_reservoir_model(model: Any, n_outputs: int) -> None:
     else:
         n_columns = len(pipeline.predictor.readout.matrix())
         shaped("trial_rows_", model.trial_rows_, None, n_columns * n_parts + n_outputs + 1)
+
+
+def _n_input_cells(reservoir: Any) -> int:
+    circuit = reservoir.circuit_
+    return circuit.populations[circuit.spike_input].size
+
+
+def _check_relay(relay: Relay) -> None:
+    n_samples = whole_number("n_samples", relay.n_samples, 0, 2**42)
+    cells = shaped("cells", relay.cells, len(relay.steps), dtype=np.int64)
+    whole_number("An input cell", cells.max(initial=0), 0, _n_input_cells(relay.reservoir) - 1)
+    first = n_samples * relay.reservoir.circuit_.steps_per_sample
+    whole_number("The step of a spike", relay.steps.min(initial=first), low=first)
+    typed("The simulation", relay.simulation, object)  # its engine checks the state
 
 
 def _check_forecaster(model: Forecaster) -> None:
@@ -145,7 +159,10 @@ def _check_decoder(model: Decoder) -> None:
 
 
 def _check_decoder_stream(stream: DecoderStream) -> None:
-    _, n_units = shaped("levels", stream.levels, *stream.decoding.mean.shape).shape
+    shaped("levels", stream.levels, *stream.decoding.mean.shape)
+    n_units = whole_number("The number of units", stream.n_units)
+    if stream.relay is not None:
+        agree("the units", n_units, _n_input_cells(stream.relay.reservoir))
     agree("the units", n_units, len(stream.unit_names or range(n_units)))
     agree("the outputs", stream.layout.n_channels, len(stream.decoding.intercept))
     number("level", stream.levels.min(), low=0)
@@ -157,6 +174,7 @@ _ESTIMATORS = [
     with_subclasses(record(DecoderStream, _check_decoder_stream)),
     record(Decoding, _check_decoding),
     record(FilterBank),
+    record(Relay, _check_relay),
     estimator(Forecaster, _check_forecaster),
     estimator(Regressor, _check_regressor),
     estimator(Classifier, _check_classifier, optional=["trial_rows_", "spike_step_"]),

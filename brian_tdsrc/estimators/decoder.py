@@ -17,6 +17,7 @@ from ..parallel import using_cores
 from ..pipeline.decoding import Decoding
 from ..pipeline.scaler import Scaler
 from ..reservoirs.circuit import CircuitReservoir
+from ..reservoirs.relay import Relay
 from ..saving import Saveable
 from ..selection.decoding import DecoderSearch, Epoch
 from ..selection.folds import N_FOLDS
@@ -103,9 +104,10 @@ class Decoder(Saveable, BaseEstimator):
         times : Quantity of shape (n_samples,), optional
             The times of a `target` that has none of its own.
         """
-        if self.reservoir is not None and not isinstance(self.reservoir, CircuitReservoir):
+        if self.reservoir is not None and not getattr(self.reservoir, "can_take_spikes", False):
             raise TypeError(
-                f"reservoir must be a spiking reservoir or None, not {self.reservoir!r}."
+                f"reservoir must be a spiking reservoir or None, not {self.reservoir!r}. An "
+                "imported network needs a SpikeGeneratorGroup as its input."
             )
         lookahead = 0.0 if self.lookahead is None else one_time("lookahead", self.lookahead)
         lookahead = number("lookahead", lookahead, low=0)
@@ -195,12 +197,9 @@ class Decoder(Saveable, BaseEstimator):
     def stream(self) -> DecoderStream:
         """An object that takes spikes as they arrive, and gives the same estimates as `predict`."""
         check_is_fitted(self)
-        if self.reservoir_ is not None:
-            raise TypeError(
-                "A Decoder with a reservoir cannot stream. Use predict, or no reservoir."
-            )
+        relay = None if self.reservoir_ is None else Relay(self.reservoir_.fastest())
         fitted = self.decoding_, self.dt_, self.output_layout_, self.unit_names_
-        return DecoderStream(*fitted, self.decoding_.filters.at_rest())
+        return DecoderStream(*fitted, self.decoding_.filters.at_rest(), relay=relay)
 
     def _read(self, spikes: Any) -> list[Spikes]:
         check_is_fitted(self)

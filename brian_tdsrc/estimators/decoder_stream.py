@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import FloatArray, IntArray
 from ..pipeline.decoding import Decoding
+from ..reservoirs.relay import Relay
 from ..saving import Saveable
 from ..series import Layout
 from ..spiking.sources import Source
@@ -30,6 +31,11 @@ class DecoderStream(Saveable):
     # The spikes that some filter has yet to read.
     indices: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
     times: FloatArray = field(default_factory=lambda: np.empty(0))
+    relay: Relay | None = None  # the reservoir, whose cells are numbered after the units
+
+    @property
+    def n_units(self) -> int:
+        return self.levels.shape[1] - (self.relay.reservoir.n_outputs if self.relay else 0)
 
     def step(self, spikes: Any, *, at: Any = None) -> Any:
         """Take the spikes since the last call, and return new estimates.
@@ -48,9 +54,11 @@ class DecoderStream(Saveable):
             As from `Decoder.predict`. Without `at` they are pandas, and may have no rows.
         """
         filters, size = self.decoding.filters, self.levels.shape[1]
-        new = read_spikes("spikes", spikes).matched("spikes", size, self.unit_names)
+        new = read_spikes("spikes", spikes).matched("spikes", self.n_units, self.unit_names)
         start = new.t_start_ if self.start is None else self.start
-        heard = max([self.latest + filters.lookahead, start, *self.times[-1:]])
+        heard = max(
+            [self.latest + filters.lookahead, start, *self.times[self.indices < self.n_units][-1:]]
+        )
         if new.count_before(heard):
             raise ValueError(
                 f"spikes has one at {new.times_[0]:g} s, but the stream has reached {heard:g} s. "
@@ -70,12 +78,22 @@ class DecoderStream(Saveable):
                     f"{times[-1] + filters.lookahead:g} s, but these end at {new.t_stop_:g} s."
                 )
         both = np.append(self.indices, new.indices), np.append(self.times, new.times_)
-        held = spikes_of(Source(*both, 0.0, size, start))
+        relay, coming = self.relay, None
+        if relay is not None:
+            until = (times[-1] if len(times) else self.latest) + filters.lookahead
+            own = spikes_of(Source(new.indices, new.times_, 0.0, self.n_units, start))
+            relay, certain, coming = relay.advanced(own, until)
+            both = np.append(both[0], certain[0] + self.n_units), np.append(both[1], certain[1])
+        held = read = spikes_of(Source(*both, 0.0, size, start))
+        if coming is not None:
+            both = np.append(both[0], coming[0] + self.n_units), np.append(both[1], coming[1])
+            read = spikes_of(Source(*both, 0.0, size, start))
         rows = np.empty((0, self.layout.n_channels))
         if len(times):
-            features = filters.advance(self.levels, self.latest, held, times)
+            features = filters.advance(self.levels, self.latest, read, times)
             rows = self.decoding.estimates(self.decoding.parts(features))
             self.latest = float(times[-1])
         n_read = held.count_before(max(self.latest + filters.lookahead - filters.lags.max(), start))
         self.start, self.indices, self.times = start, held.indices[n_read:], held.times_[n_read:]
+        self.relay = relay
         return stamped(rows, times, self.layout, at)

@@ -68,6 +68,7 @@ class TrialMeans:
                 return np.empty((settings.n_parts, 0))
             return shares(settings.pooling, len(trial), washout) @ rows
 
+        totals: list[Any]
         if isinstance(trials[0], Spikes):
             activity, *totals = zip(
                 *reservoir.play(

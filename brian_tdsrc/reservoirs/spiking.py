@@ -151,7 +151,7 @@ class SpikingReservoir(CircuitReservoir):
         input_fraction: float = 1.0,
         input_scale: Quantity = 800 * pA,
         input_weights: Any = None,
-        input_tau: Quantity = 10 * ms,
+        input_tau: Quantity = 20 * ms,
         bias: Quantity = 500 * pA,
         bias_spread: Quantity = 900 * pA,
         tuning: str = "even",
@@ -230,7 +230,7 @@ class SpikingReservoir(CircuitReservoir):
             "coupling": 30 * nA,
             "inhibition": 19 / 30,
             "synaptic_delay": dict(zip(KINDS, [1.5, 0.8, 0.8, 0.8] * ms, strict=True)),
-            "input_scale": 6 * nA,
+            "input_scale": 4 * nA,
             "bias": 13.5 * nA,
             "bias_spread": 0 * nA,
             "dt": 0.1 * ms,
@@ -250,7 +250,7 @@ class SpikingReservoir(CircuitReservoir):
             return Reservoir.fit(self, X)
         trials = [read_spikes("X", X)] if is_one_recording(X) else read_trials("X", X)
         self._fit_channels(0, trials=trials)
-        vars(self).pop("input_layout_", None)
+        self.__dict__.pop("input_layout_", None)
         return self
 
     @property
@@ -285,8 +285,8 @@ class SpikingReservoir(CircuitReservoir):
         )
         if self.takes_signal:
             return circuit
-        self._check_shapes(spike_weights_=(np.shape(self.spike_weights_)[0], n))
         synapses = sparse.csr_array(self.spike_weights_)
+        self._check_shapes(spike_weights_=(synapses.shape[0], n))
         return afferents.with_afferents(circuit, synapses, neuron.unit_of(neuron.input_variable))
 
     @property

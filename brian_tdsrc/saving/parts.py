@@ -151,7 +151,7 @@ def _check_network(reservoir: Any, fewest_channels: int = 1) -> int:
 def _check_spiking(reservoir: SpikingReservoir) -> None:
     n_neurons = _check_network(reservoir, int(reservoir.takes_signal))
     if not reservoir.takes_signal:
-        size, names = np.shape(reservoir.spike_weights_)[0], reservoir.spike_names_
+        size, names = reservoir.circuit_.populations[-1].size, reservoir.spike_names_
         agree("the input", (reservoir.n_features_in_, size), (0, len(names or range(size))))
     if reservoir.positions_ is not None:
         shaped("positions_", reservoir.positions_, n_neurons, None)

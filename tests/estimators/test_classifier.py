@@ -1,4 +1,5 @@
 import enum
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -155,7 +156,7 @@ def test_bad_input_is_refused_and_the_fit_survives():
 @pytest.mark.slow
 def test_brian_gives_the_same_decision():
     X, y = waves(3, lengths=(6, 7))
-    model = Classifier(SpikingReservoir(20), random_state=0).fit(X, y)
+    model = Classifier(SpikingReservoir(20), pooling="mean", random_state=0).fit(X, y)
     built, duration = model.to_brian(X[0]), model.reservoir_.sample_duration
     monitor = StateMonitor(built, "prediction", record=True, dt=duration, when="end")
     Network(built, monitor).run(6.5 * duration)
@@ -179,3 +180,41 @@ def test_japanese_vowels():
         rates = model.reservoir_.transform([stack(x, model.input_delays_) for x in inputs])
         means = np.vstack(rates).mean(axis=0)
         assert means[means > 0].mean() <= 200
+
+
+@pytest.mark.parametrize("pooling", ["mean", "end", 3])
+def test_without_a_reservoir_it_is_ridge_on_the_pooled_input(pooling):
+    X, y = waves(lengths=(2, 12))
+    model = Classifier("none", pooling=pooling, n_lags=1, alpha=0.01).fit(X, y)
+    # Tripling each sample puts the borders of the thirds between samples.
+    pool = {"mean": lambda x: [x.mean()], "end": lambda x: x[-1:]}.get(
+        pooling, lambda x: x.repeat(3).reshape(3, -1).mean(axis=1)
+    )
+    design = np.array([pool(x) for x in X])
+    design /= np.sqrt(design.var(axis=0).mean())
+    expected = Ridge(0.01 * len(X)).fit(design, 2 * np.eye(3)[y] - 1).predict(design)
+    assert_allclose(model.decision_function(X), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("telling", "pooling"), [(slice(None), "mean"), (-1, "end"), (slice(4), 6)]
+)
+def test_the_pooling_follows_where_the_trials_differ(telling, pooling):
+    X, y = np.random.default_rng(0).standard_normal((200, 24)), np.arange(200) % 2
+    X[:, telling] += (y - 0.5)[:, None] if isinstance(telling, slice) else 3 * y
+    assert Classifier("none", n_lags=1).fit(X, y).settings_.pooling == pooling
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pooling", ["end", 4])
+def test_an_export_pools_alike(pooling, tmp_path):
+    X, y = waves(3, lengths=(7, 8))
+    model = Classifier(SpikingReservoir(20), pooling=pooling, washout=1, random_state=0).fit(X, y)
+    folder = model.export(tmp_path / "project")
+    np.savetxt(folder / "in.csv", X[0])
+    subprocess.run("make -s && ./main in.csv out.csv", shell=True, cwd=folder, check=True)
+    decision = np.loadtxt(folder / "out.csv", delimiter=",")
+    assert_allclose(decision, model.decision_function(X[:1])[0], atol=1e-6)
+    if pooling == 4:
+        with pytest.raises(ValueError, match="pooling=4"):
+            model.to_brian(X[0])

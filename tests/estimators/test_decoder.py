@@ -304,8 +304,8 @@ def test_a_reservoir_adds_what_filtered_rates_cannot_see(tmp_path):
     )
     model.save(tmp_path / "file")
     assert_array_equal(load(tmp_path / "file").predict(spikes, at=at), model.predict(spikes, at=at))
-    with pytest.raises(TypeError, match="cannot stream"):
-        model.stream()
+    early = spikes.between(0 * ms, 5.01 * second)
+    assert_allclose(model.stream().step(early, at=at), model.predict(spikes, at=at))
 
 
 def test_silent_units_and_a_constant_target():
