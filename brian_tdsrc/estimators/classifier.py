@@ -58,9 +58,10 @@ class Classifier(ClassifierMixin, ReservoirModel):
     ----------
     reservoir : as for `ReservoirModel`, or "none"
         With "none" the readout sees the input itself, which is the baseline for any reservoir.
-    pooling : "auto", "mean", "end" or int
+    pooling : "auto", "mean", "end" or int, optional
         Whether the decision is the mean evidence or that of the last sample. A number divides each
-        trial into so many equal segments, which have a readout each.
+        trial into so many equal segments, which have a readout each. By default "auto", but "mean"
+        if you give a number of lags, or `delays`.
 
     Attributes
     ----------
@@ -69,7 +70,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
         If spikes were turned into rates, the sampling step and time constant of those, in seconds.
     readout_ : DelayReadout
         One output for each class or, with two classes, one that is positive for the second.
-        With segments there is none, and ``pipeline_.predictor.readout`` has their outputs in turn.
+        With segments it has those of each in turn, and cannot learn on.
 
     Examples
     --------
@@ -80,7 +81,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
     """
 
     _: KW_ONLY
-    pooling: str | int = "auto"
+    pooling: str | int | None = None
 
     classes_: NDArray[Any] = field(init=False)
     spike_step_: float | None = field(init=False)
@@ -107,6 +108,8 @@ class Classifier(ClassifierMixin, ReservoirModel):
         counted = np.flatnonzero(weights)
         classes, targets = _encoded(labels[counted])
         are_spikes, arguments = isinstance(trials[0], Spikes), vars(self).copy()
+        if self.pooling is None and self.delays is None and self.n_lags in (None, "auto"):
+            arguments["pooling"] = "auto"
         _check_lengths([] if are_spikes else trials, washout)
         trials, weights = [trials[k] for k in counted], weights[counted] / weights[counted].mean()
         if are_spikes:
@@ -143,13 +146,12 @@ class Classifier(ClassifierMixin, ReservoirModel):
     @cached_property
     def readout_(self) -> DelayReadout:
         """Made when first asked for, since its statistics take far more memory than the trials'."""
-        if self.settings_.n_parts > 1:
-            raise AttributeError(
-                f"With pooling={self.settings_.pooling} each segment has a readout of its own. "
-                'Their weights are in pipeline_.predictor.readout, or fit with pooling="mean".'
-            )
         weights, rows = self.pipeline_.predictor.readout, self.trial_rows_
         readout = self.settings_.readout(washout=self.washout_)
+        if self.settings_.n_parts > 1:  # these are no weights that one set of statistics gives
+            readout.weights_, readout.alpha_ = weights, self.settings_.alpha
+            readout.single_output_ = False
+            return readout
         moments = readout.new_moments()
         moments.set_sizes(weights.coefficients.shape[2], *weights.passthrough.shape)
         moments.add_rows(rows[:, :-1], rows[:, -1])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
-from brian_tdsrc import ESN, Classifier, SpikingReservoir
+from brian_tdsrc import ESN, Classifier, SpikingReservoir, load
 from brian_tdsrc.pipeline import features
 from brian_tdsrc.pipeline.settings import Settings
 from brian_tdsrc.pipeline.trial_means import TrialMeans
@@ -40,7 +40,7 @@ def test_it_is_ridge_on_trial_means(n_lags, lag_step, window, washout, passthrou
     X, y = waves(lengths=(3, 12))  # often shorter than the lags
     options = {"n_lags": n_lags, "lag_step": lag_step, "window": window, "washout": washout}
     model = small(**options, passthrough=passthrough, powers=[1, 2], lag_decay=0.5, alpha=0.01)
-    model.set_params(pooling="mean").fit(X, y)
+    model.fit(X, y)
 
     windows = [stack(model.scaler_.transform(x[:, None]), range(window)) for x in X]
     states, delays = model.reservoir_.transform(windows), np.arange(n_lags) * lag_step
@@ -80,8 +80,10 @@ def test_long_trials_give_the_same_readout_in_blocks(monkeypatch):
 @pytest.mark.parametrize(("n_neurons", "n_lags"), [(30, 5), (700, 2)])
 def test_automatic_lags_and_powers_keep_to_the_feature_budget(n_neurons, n_lags):
     model = Classifier(ESN(n_neurons), n_lags="auto", powers="auto", random_state=0).fit(*waves(3))
-    assert model.settings_.n_lags == n_lags
-    assert len(model.readout_.weights_.matrix()) <= 2000
+    tried = model.selection_results_
+    assert tried.n_lags.max() == n_lags
+    n_parts = [1 if isinstance(pooling, str) else pooling for pooling in tried.pooling]
+    assert (tried.n_lags * tried.powers.map(len) * n_parts).max() * n_neurons <= 2000
 
 
 def test_the_choice_of_alpha_is_not_fooled_by_random_labels():
@@ -168,8 +170,8 @@ def test_brian_gives_the_same_decision():
 
 @pytest.mark.slow
 def test_japanese_vowels():
-    load = pytest.importorskip("sktime.datasets").load_japanese_vowels
-    train, test = (load(split, return_type="df-list") for split in ("train", "test"))
+    vowels = pytest.importorskip("sktime.datasets").load_japanese_vowels
+    train, test = (vowels(split, return_type="df-list") for split in ("train", "test"))
     models = [Classifier(SpikingReservoir(200), random_state=k).fit(*train) for k in range(5)]
     assert np.mean([model.score(*test) for model in models]) >= 0.985
     for model in models:
@@ -183,7 +185,7 @@ def test_japanese_vowels():
 
 
 @pytest.mark.parametrize("pooling", ["mean", "end", 3])
-def test_without_a_reservoir_it_is_ridge_on_the_pooled_input(pooling):
+def test_without_a_reservoir_it_is_ridge_on_the_pooled_input(pooling, tmp_path):
     X, y = waves(lengths=(2, 12))
     model = Classifier("none", pooling=pooling, n_lags=1, alpha=0.01).fit(X, y)
     # Tripling each sample puts the borders of the thirds between samples.
@@ -193,7 +195,9 @@ def test_without_a_reservoir_it_is_ridge_on_the_pooled_input(pooling):
     design = np.array([pool(x) for x in X])
     design /= np.sqrt(design.var(axis=0).mean())
     expected = Ridge(0.01 * len(X)).fit(design, 2 * np.eye(3)[y] - 1).predict(design)
-    assert_allclose(model.decision_function(X), expected, atol=1e-8)
+    assert model.readout_.predict(X[0]).shape == (len(X[0]), 3 * design.shape[1])
+    model.save(tmp_path / "model")
+    assert_allclose(load(tmp_path / "model").decision_function(X), expected, atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +206,7 @@ def test_without_a_reservoir_it_is_ridge_on_the_pooled_input(pooling):
 def test_the_pooling_follows_where_the_trials_differ(telling, pooling):
     X, y = np.random.default_rng(0).standard_normal((200, 24)), np.arange(200) % 2
     X[:, telling] += (y - 0.5)[:, None] if isinstance(telling, slice) else 3 * y
-    assert Classifier("none", n_lags=1).fit(X, y).settings_.pooling == pooling
+    assert Classifier("none", n_lags=1, pooling="auto").fit(X, y).settings_.pooling == pooling
 
 
 @pytest.mark.slow

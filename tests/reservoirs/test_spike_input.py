@@ -41,7 +41,7 @@ def patterns(n_trials, seed):
 def test_the_input_current_has_the_asked_scale_for_any_input(n_inputs, rate):
     reservoir = liquid().fit(poisson(n_inputs, rate, 20))
     record = {"I_spikes": True, "dt": 5 * ms}
-    current = reservoir.simulate(poisson(n_inputs, rate, 10, 1), record).variables["I_spikes"]
+    current = reservoir.simulate(poisson(n_inputs, rate, 8, 1), record).variables["I_spikes"]
     assert np.median(current.std(axis=0)) == pytest.approx(4e-9, rel=0.1)
     assert_allclose(current.mean(axis=0) + reservoir.bias_ * 1e-12, 13.5e-9, atol=1.5e-9)
 
