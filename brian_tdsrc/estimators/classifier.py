@@ -21,6 +21,7 @@ from ..pipeline.fitted import Pipeline
 from ..pipeline.pooling import pooled
 from ..pipeline.preprocessing import Preprocessing
 from ..pipeline.scaler import Scaler
+from ..pipeline.settings import TrialSettings
 from ..pipeline.task import Task, with_noise
 from ..pipeline.training import input_range
 from ..pipeline.trial_means import TrialMeans
@@ -121,7 +122,9 @@ class Classifier(ClassifierMixin, ReservoirModel):
             trials = [preprocessing.scaler.transform(x) * preprocessing.varies for x in trials]
         task = Task(trials, list(targets), weights=list(weights), washout=washout, noise_seed=seed)
 
-        request = Request.of(arguments | {"passthrough": self.passthrough or False}, reservoir)
+        request = Request.of(
+            arguments | {"passthrough": self.passthrough or False}, reservoir, TrialSettings
+        )
         search = Search()
         with using_cores(self.n_jobs):
             settings = best_for_trials(request, task, reservoir, search)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -36,7 +36,8 @@ class Settings:
     linear_lags: int = 0
     season: int = 0
     correction: float = 1.0
-    pooling: str | int = "mean"
+
+    pooling = cast(Any, "mean")  # no field here, since only `TrialSettings` can choose it
 
     def checked(self) -> "Settings":
         """These settings as plain values, or an error that names the one that is wrong."""
@@ -58,7 +59,6 @@ class Settings:
             linear_lags=whole_number("linear_lags", self.linear_lags, 0, MAX_LAGS),
             season=whole_number("season", self.season, 0, MAX_SEASON),
             correction=number("correction", self.correction, 0, 1),
-            pooling=checked_pooling(self.pooling),
             **switches,
         )
 
@@ -92,3 +92,13 @@ class Settings:
         """An unfitted readout with these settings."""
         names = ("n_lags", "lag_step", "delays", "powers", "lag_decay", "alpha")
         return DelayReadout(**{name: getattr(self, name) for name in names} | more)
+
+
+@dataclass(frozen=True)
+class TrialSettings(Settings):
+    """The settings of a `Classifier`."""
+
+    pooling: str | int = "mean"
+
+    def checked(self) -> Settings:
+        return Settings.checked(replace(self, pooling=checked_pooling(self.pooling)))

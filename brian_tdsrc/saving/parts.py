@@ -22,7 +22,7 @@ from ..checks import (
 from ..pipeline.fitted import Pipeline, RunningPipeline, State
 from ..pipeline.preprocessing import InputState, Preprocessing
 from ..pipeline.scaler import Scaler
-from ..pipeline.settings import Settings
+from ..pipeline.settings import Settings, TrialSettings
 from ..readout.delay_readout import DelayReadout
 from ..readout.moments import Moments
 from ..readout.online import RecursiveReadout
@@ -279,6 +279,7 @@ PARTS: list[Kind] = [
     record(Scaler, _check_scaler),
     record(ReadoutWeights, _check_weights),
     record(Settings, Settings.checked),
+    record(TrialSettings, TrialSettings.checked),
     record(Layout, _check_layout),
     record(Series, _check_series),
     *map(record, [Predictor, State, InputState]),  # checked with their pipeline

@@ -26,11 +26,13 @@ class Request:
     n_features: int  # of the reservoir
 
     @classmethod
-    def of(cls, arguments: Mapping[str, Any], reservoir: Reservoir) -> "Request":
+    def of(
+        cls, arguments: Mapping[str, Any], reservoir: Reservoir, kind: type[Settings] = Settings
+    ) -> "Request":
         """Check the `arguments`. A setting that the estimator does not have is never chosen."""
-        values = _with_defaults(arguments, reservoir)
+        values = _with_defaults(arguments, reservoir, kind)
         free = {name for name, value in values.items() if _is_auto(value)} - _NEVER_AUTOMATIC
-        given = Settings(**{name: values[name] for name in values.keys() - free}).checked()
+        given = kind(**{name: values[name] for name in values.keys() - free}).checked()
         remedy = "Use fewer neurons, lags or powers."
         within_limit("readout features", given.n_features(reservoir), MAX_FEATURES, remedy)
         if not given.passthrough and (given.linear_lags or given.season or given.correction != 1):
@@ -65,9 +67,11 @@ class Request:
         return replace(settings, **{name: change[name] for name in change if name in self.free})
 
 
-def _with_defaults(arguments: Mapping[str, Any], reservoir: Reservoir) -> dict[str, Any]:
+def _with_defaults(
+    arguments: Mapping[str, Any], reservoir: Reservoir, kind: type[Settings]
+) -> dict[str, Any]:
     """The settings among `arguments`, with a default in place of each None that has one."""
-    names = asdict(Settings()).keys() & arguments.keys()
+    names = asdict(kind()).keys() & arguments.keys()
     values = dict(reservoir.suggestions.defaults)
     values |= {name: arguments[name] for name in names if arguments[name] is not None}
     automatic = {"window_step"} if _is_auto(values.get("window")) else set()
