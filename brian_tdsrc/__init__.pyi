@@ -15,6 +15,7 @@ from .objects.readout_group import ReadoutGroup as ReadoutGroup
 from .objects.reservoir_group import ReservoirGroup as ReservoirGroup
 from .pipeline.limits import OutOfRangeWarning as OutOfRangeWarning
 from .readout.delay_readout import DelayReadout as DelayReadout
+from .readout.force import Force as Force
 from .reservoirs.esn import ESN as ESN
 from .reservoirs.imported import ImportedReservoir as ImportedReservoir
 from .reservoirs.imported import from_brian as from_brian

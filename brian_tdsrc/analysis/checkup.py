@@ -167,7 +167,7 @@ def _stuck_cells(
             for (k, start, stop), _ in circuit.outputs
         ]
     )
-    never_fires = rates.max(axis=0) * circuit.filter_tau < 1e-3  # one spike gives at least 0.1
+    never_fires = rates.max(axis=0) * max(circuit.filter_taus) < 1e-3  # one spike gives 0.1
     silent = np.where(circuit.are_rates, never_fires, np.ptp(rates, axis=0) == 0)
     return silent, circuit.are_rates & (np.median(rates, axis=0) * shortest > 1)
 

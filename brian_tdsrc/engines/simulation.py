@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
+from ..readout.force import Learner
 from ..readout.predictor import Predictor
 from ..spiking.circuit import NO_EVENTS, Events
 
@@ -18,6 +19,15 @@ class Feedback:
     n_samples: int
     low: FloatArray  # (n_channels,)
     high: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What a `learner` is taught as each sample ends, before the output is worked out."""
+
+    learner: Learner  # whose weights are those of the run's predictor
+    targets: FloatArray  # (n_rows, n_outputs)
+    row_weights: FloatArray  # (n_rows,); a row of weight 0 is not learnt, nor any past the end
 
 
 @dataclass(eq=False)
@@ -52,12 +62,14 @@ class Simulation(Protocol):
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
         spikes: Events = NO_EVENTS,
+        lesson: Lesson | None = None,
     ) -> Run:
         """Feed `inputs`, which may have no rows, and then close the loop if there is `feedback`.
 
         `record` may name ``"features"``, ``"spikes"`` and the neurons' state variables.
         A circuit's `spike_input` plays `spikes`, whose steps count from the start of this call.
         Without a drive, `inputs` has no columns, and only gives the number of samples.
+        Only an engine that `resumes` takes a `lesson`.
         """
 
     def step(self, sample: FloatArray, predictor: Predictor) -> FloatArray:

@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from ..parallel import using_cores
 from ..pipeline.task import Task
 from ..readout.delay_readout import DelayReadout
+from ..readout.force import Force
 from ..reservoirs.base import Reservoir
 from ..selection.arguments import Request
 from ..selection.choosing import Outcome, choose_and_fit
+from ..selection.force import fit_with_learning
 from ..selection.sharing import SharedSimulation
 from .base import ReservoirModel
 
@@ -21,7 +23,7 @@ from .base import ReservoirModel
 class SeriesModel(ReservoirModel):
     """A model with one output for each sample: a linear part, and a reservoir that corrects it.
 
-    It takes the arguments of `ReservoirModel`, and three more.
+    It takes the arguments of `ReservoirModel`, and four more.
 
     Parameters
     ----------
@@ -35,6 +37,10 @@ class SeriesModel(ReservoirModel):
         Whether a `Forecaster` replaces a sample far outside all earlier ones by the one before it,
         until the next samples confirm it, and a `Regressor` ignores a few such targets. With
         `passthrough`, by default "auto", which keeps extremes that a linear model can foresee.
+    learning : Force, optional
+        Learn by FORCE, while the reservoir is fed its own output, in place of one ridge fit. A
+        `Regressor`'s reservoir then takes that output as further channels, after those of `X`.
+        There is no linear part and no search: by default the readout has up to ten lags.
 
     Attributes
     ----------
@@ -48,6 +54,7 @@ class SeriesModel(ReservoirModel):
     linear_lags: int | str | None = None
     correction: float | str | None = None
     hold_outliers: bool | str | None = None
+    learning: Force | None = None
 
     readout_: DelayReadout = field(init=False)
     reservoir_gain_: float | None = field(init=False)
@@ -113,7 +120,10 @@ class SeriesModel(ReservoirModel):
     def _fit(self, *data: Any) -> Self:
         reservoir, task, described = self._problem(*data)
         with using_cores(self.n_jobs):
-            outcome = choose_and_fit(Request.of(vars(self), reservoir), task, reservoir)
+            if self.learning is None:
+                outcome = choose_and_fit(Request.of(vars(self), reservoir), task, reservoir)
+            else:
+                outcome = fit_with_learning(vars(self), task, reservoir)
         return self._finish(outcome, described)
 
     def _finish(self, outcome: Outcome, described: dict[str, Any]) -> Self:

@@ -82,7 +82,8 @@ class Stream(Saveable):
         before = running.simulation.recent(running.pipeline.predictor)
         prepared, run = running.feed(samples, ["features"])
         assert run.features is not None
-        tapes = np.vstack([before[0], prepared.scaled]), np.vstack([before[1], run.features])
+        inputs = np.vstack([before[0][:, : samples.shape[1]], prepared.scaled])
+        tapes = inputs, np.vstack([before[1], run.features])
         predictions = running.pipeline.unscaled(run.outputs, prepared.levels)
         self.latest = LatestStep(predictions, prepared.levels.copy(), tapes, block.next_time)
         if running.pipeline.forecasts:
@@ -112,6 +113,7 @@ class Stream(Saveable):
             online = RecursiveReadout.start(self.model.readout_, self.forgetting)
             self.online = replace(online, batch=predictor.readout)
         inputs, features = latest.tapes or running.simulation.recent(predictor)
+        inputs = inputs[:, : self.model.n_features_in_]  # without any output that was fed back
         targets = pipeline.scaled_targets(truth, latest.levels)
         is_usable = ~pipeline.holds_back(targets, running.inputs)
         is_usable &= running.inputs.n_samples - n_rows + np.arange(n_rows) >= pipeline.washout

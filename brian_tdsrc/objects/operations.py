@@ -46,6 +46,7 @@ class WeightedSum:
 
     This is a summed variable without `Synapses`, which would tie it to the target's clock and
     to the ``groups`` slot. The weights start at zero. `cells` limits it to a part of the target.
+    With `learnt`, they are those of that group, at places given as ``[power, source, target]``.
     """
 
     def __init__(
@@ -56,13 +57,18 @@ class WeightedSum:
         target: tuple[Group, str],
         powers: Sequence[int] | IntArray = (1,),
         cells: range | None = None,
+        learnt: tuple[ArrayGroup, np.ndarray] | None = None,
     ) -> None:
         cells = range(len(target[0])) if cells is None else cells
         n_sources, n_targets = len(source[0]), len(cells)
         self._terms = terms = owner.child(label, n_sources * n_targets)
         self._weights = [f"_weight{power}" for power in powers]
-        for name in [*self._weights, "_offset_term"]:
-            terms.add_array(name, constant=True)
+        terms.add_array("_offset_term", constant=True)
+        for k, name in enumerate(self._weights):
+            if learnt is None:
+                terms.add_array(name, constant=True)
+            else:
+                terms.link(name, learnt[0], "weights", learnt[1][k].ravel())
         terms.link("_value", *source, np.repeat(np.arange(n_sources), n_targets))
         terms.link("_total", *target, np.tile(cells, n_sources))
         products = [f"_weight{power}" + " * _value" * power for power in powers]

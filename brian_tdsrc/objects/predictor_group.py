@@ -62,7 +62,15 @@ class PredictorGroup(ArrayGroup):
         """Take the input of each sample from `variable`, once the code so far has set it."""
         source.add_array("_drive")
         source.each_sample(f"_drive = {clipped(source, variable, self._predictor.input_range)}")
-        self._reservoir.drive(linked_var(source, "_drive"))
+        driver = source
+        if self._predictor.n_fed_back:
+            driver = self.child("joined", len(source) + len(self))
+            driver.add_array("_drive")
+            source.link("_joined", driver, "_drive", np.arange(len(source)))
+            source.each_sample("_joined = _drive")
+            self.link("_fed", driver, "_drive", len(source) + np.arange(len(self)))
+            self.each_sample(f"_fed = {clipped(self, '_output', self._predictor.feedback_range)}")
+        self._reservoir.drive(linked_var(driver, "_drive"))
         if (linear := self._predictor.linear) is not None:
             lags = delay_line(self, "lags", source, variable, linear.delays)
             total = WeightedSum(self, "linear_terms", (lags, "value"), (self, "_linear"))

@@ -1,16 +1,16 @@
 """Causal firing rates of any Brian spike source."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from brian2 import BrianObject, Clock, CodeRunner, Hz, Quantity, SpikeSource, Subgroup, second
 
 from ..brian_internals import SPIKES, declare_one_to_one, find_name, living_networks, on_spikes_of
-from ..checks import whole_number
+from ..spiking.chains import Chain, chains_of, stage_times
 from ..spiking.neuron import SPIKE_OFFSET
-from ..spiking.rates import MAX_STAGES
-from ..units import seconds, whole_steps
+from ..units import whole_steps
 from .array_group import ArrayGroup
 from .sampler import Sampler
 from .standalone import ContainedSynapses
@@ -30,9 +30,10 @@ class RateFilter(Sampler):
     ----------
     source : NeuronGroup, Subgroup, PoissonGroup or SpikeGeneratorGroup
     tau : Quantity
-        The time constant of each stage.
+        The time constant of all stages, or a list with one for each, such as ``[2, 20] * ms``.
     stages : int
-        1 gives an exponential kernel, 2 an alpha function, and 4 nearly a causal Gaussian.
+        1 gives an exponential kernel, 2 an alpha function, and 4 nearly a causal Gaussian. A list
+        as `tau` takes its place.
     dt : Quantity, optional
         The sampling interval, a whole number of the source's time steps. By default, one.
     clock : Clock, optional
@@ -77,8 +78,7 @@ class RateFilter(Sampler):
                 f"source must be a group that fires, such as a NeuronGroup with a threshold, not "
                 f"{source!r}. For recorded spikes, use filter_spikes."
             )
-        time_constant = seconds("tau", tau)
-        stages = whole_number("stages", stages, high=MAX_STAGES)
+        chains = chains_of(taus := stage_times(tau, stages))
         name = find_name(name)
         if dt is not None:
             if clock is not None:
@@ -87,26 +87,26 @@ class RateFilter(Sampler):
             clock = Clock(dt, name=f"{name}_clock")
         clock = source.clock if clock is None else clock
         super().__init__(len(source), clock=clock, when=when, order=order, name=name)
-        self._source, self._tau, self._stages = source, tau, stages
+        self._source, self._taus = source, taus
         self._step_clock = getattr(self, "_step_clock", source.clock)
         self.add_dependency(source)
 
         # Each neuron keeps the levels of its stages as they were at its last spike.
         levels = self.child("levels", len(source), source.clock)
         levels.add_array("filter_time", dimensions=second.dim)
-        for stage in range(stages):
-            levels.add_array(f"filter_level{stage}")
+        terms = []
+        for k, (time_constant, weights) in enumerate(chains):
+            age = f"_age{k}"
+            self.variables.add_constant(f"_tau{k}", time_constant, second.dim)
+            for stage in range(len(weights)):
+                levels.add_array(f"filter_level{k}_{stage}")
+            code = f"(_source_t - filter_time) / _tau{k}"
+            self.variables.add_subexpression(age, code, dtype=np.float64)
+            terms.append(f"exp(-{age}) * {_aged(k, weights, age)} / _tau{k}")
         stored = [name for name in levels.variables if name.startswith("filter_")]
         self.variables.add_references(levels, stored)
-        self.add_part(self._spike_handler(levels, time_constant))
-
-        self.variables.add_constant("_tau", time_constant, second.dim)
-        self.variables.add_subexpression(
-            "_age", "(_source_t - filter_time) / _tau", dtype=np.float64
-        )
-        self.variables.add_subexpression(
-            "rate", f"exp(-_age) * {_aged(stages - 1, '_age')} / _tau", Hz.dim, np.float64
-        )
+        self.add_part(self._spike_handler(levels, chains))
+        self.variables.add_subexpression("rate", " + ".join(terms), Hz.dim, np.float64)
         self.add_array("sample", dimensions=Hz.dim)
         self._sample_with([], "sample = rate", record)
 
@@ -115,28 +115,32 @@ class RateFilter(Sampler):
         self._check_schedule()
 
     def __repr__(self) -> str:
+        times = [str(tau * second) for tau in self._taus]
+        stages = ", ".join(times) if len(set(times)) > 1 else f"{len(times)} x {times[0]}"
         return (
-            f"<RateFilter {self.name!r} of {self._source.name!r}: {self._stages} x {self._tau}, "
+            f"<RateFilter {self.name!r} of {self._source.name!r}: {stages}, "
             f"sampled every {self.clock.dt}>"
         )
 
-    def _spike_handler(self, levels: ArrayGroup, time_constant: float) -> BrianObject:
+    def _spike_handler(self, levels: ArrayGroup, chains: tuple[Chain, ...]) -> BrianObject:
         """Code that ages a neuron's levels to the time of its spike, and adds the spike."""
         source, name = self._source, f"{self.name}_spikes"
         timed = SPIKE_OFFSET in source.variables
         spike_time = f"(t + {SPIKE_OFFSET}_pre)" if timed else "t"
-        levels.variables.add_constant("filter_unit", time_constant, second.dim)
-        lines = [
-            f"filter_age = ({spike_time} - filter_time) / filter_unit",
-            "filter_decay = exp(-filter_age)",
-            *(
-                f"filter_level{stage} = filter_decay * {_aged(stage, 'filter_age')}"
-                for stage in reversed(range(self._stages))
-            ),
-            "filter_level0 += 1",
-            f"filter_time = {spike_time}",
-        ]
-        code = "\n".join(lines)
+        lines = []
+        for k, (time_constant, weights) in enumerate(chains):
+            levels.variables.add_constant(f"filter_unit{k}", time_constant, second.dim)
+            age, picks = f"filter_age{k}", np.eye(len(weights)).tolist()
+            lines += [
+                f"{age} = ({spike_time} - filter_time) / filter_unit{k}",
+                f"filter_decay{k} = exp(-{age})",
+                *(
+                    f"filter_level{k}_{stage} = filter_decay{k} * {_aged(k, picks[stage], age)}"
+                    for stage in reversed(range(len(weights)))
+                ),
+                f"filter_level{k}_0 += 1",
+            ]
+        code = "\n".join([*lines, f"filter_time = {spike_time}"])
         if isinstance(source, Subgroup):  # its spikes have to be picked from the whole group's
             picker = ContainedSynapses(source, levels, on_pre=code, clock=source.clock, name=name)
             picker.connect(i=np.arange(len(self)), j=np.arange(len(self)))
@@ -171,9 +175,15 @@ class CircuitFilter(RateFilter):
         super().__init__(source, **options)
 
 
-def _aged(stage: int, age: str) -> str:
-    """Code for a stage's level after `age` time constants, but for the factor ``exp(-age)``."""
-    level = "filter_level0"
-    for later in range(1, stage + 1):
-        level = f"(filter_level{later} + {level} * {age} * {1 / (stage + 1 - later)!r})"
-    return level
+def _aged(chain: int, weights: Sequence[float], age: str) -> str:
+    """Code for a weighted sum of levels after `age` time constants, but for ``exp(-age)``."""
+    total = ""
+    for moved in reversed(range(np.flatnonzero(weights)[-1] + 1)):
+        terms = [
+            f"filter_level{chain}_{stage}" + f" * {weight!r}" * (weight != 1)
+            for stage, weight in enumerate(weights[moved:])
+            if weight
+        ]
+        terms += [f"{total} * {age} * {1 / (moved + 1)!r}"] if total else []
+        total = f"({' + '.join(terms)})"
+    return total

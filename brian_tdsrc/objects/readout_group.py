@@ -10,10 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 from ..brian_internals import VariableView, find_name
 from ..checks import whole_number
 from ..readout.delay_readout import DelayReadout
+from ..readout.force import Force, learnt_weights
 from ..readout.stack import check_powers, lag_delays
 from ..readout.weights import ReadoutWeights
 from ..units import seconds
 from .array_group import ArrayGroup
+from .learner import add_learner
 from .operations import WeightedSum, assign, delay_line
 from .sampler import JoinedSampler, Sampler, samplers_in, sources_in
 from .signals import LoopSwitch, Signal
@@ -37,7 +39,9 @@ class ReadoutGroup(ArrayGroup):
         ``k``, whenever it joined the network. A `TimedArray` follows the network's time.
     closed_from : Quantity, optional
         When `y` turns from the teacher to the prediction, counted from this group's first sample.
-        By default, when the teacher ends.
+        By default, when the teacher ends, or from the start with `learning`.
+    learning : Force, optional
+        Learn the `teacher` by FORCE during the run, from the readout's weights or from zero.
     limits : (low, high), optional
         Bounds on the prediction where it becomes `y`, each a number or one for each output.
     inputs : array, TimedArray, linked_var or "y", optional
@@ -57,6 +61,9 @@ class ReadoutGroup(ArrayGroup):
         The output to monitor or feed back: a plain number, in the units of the training target.
     prediction : variable of shape (n_outputs,)
         The readout itself, whether or not the loop is closed.
+    learner : Group
+        With `learning`, it has the variable `weights`, to monitor: for each output in turn, those
+        of the features by delay, power and feature, and then the intercept.
 
     Examples
     --------
@@ -81,6 +88,7 @@ class ReadoutGroup(ArrayGroup):
         *,
         teacher: Any = None,
         closed_from: Quantity | None = None,
+        learning: Force | None = None,
         limits: tuple[Any, Any] | None = None,
         inputs: Any = None,
         n_outputs: int | None = None,
@@ -120,9 +128,25 @@ class ReadoutGroup(ArrayGroup):
             self.add_array(variable)
 
         taps = delay_line(self, "taps", rate_filter, "sample", delays)
-        self._rate_sum = WeightedSum(self, "terms", (taps, "value"), (self, "_from_rates"), powers)
+        self._learner, learnt, given = None, None, teacher.expression(self) if teacher else ""
+        if learning is not None:
+            if teacher is None or inputs is not None:
+                raise ValueError("learning needs a teacher, which is its target, and no inputs.")
+            self.add_array("_target")
+            self.each_sample(f"_target = {given}")
+            self._learner = add_learner(self, learning, teacher, taps, delays, powers)
+            places = np.arange(len(self._learner)).reshape(size, -1)
+            self.link("_intercept", self._learner, "weights", places[:, -1])
+            self.each_sample("_from_inputs = _intercept")
+            learnt = (
+                self._learner,
+                learnt_weights(places, delays, powers).coefficients.swapaxes(0, 1),
+            )
+            closed_from = 0 * second if closed_from is None else closed_from
+        ends = (taps, "value"), (self, "_from_rates")
+        self._rate_sum = WeightedSum(self, "terms", *ends, powers, learnt=learnt)
         self._n_inputs = 0 if inputs is None else self._pass_through(inputs)
-        self._add_output(teacher, limits)
+        self._add_output(teacher, given, limits)
         assign(self._switch.settings(closed_from))
         if weights is not None:
             assign(self._weight_settings(weights))
@@ -134,6 +158,23 @@ class ReadoutGroup(ArrayGroup):
         Row ``i`` is taken as sample ``i`` ends.
         """
         return self._filter.features
+
+    @property
+    def learner(self) -> ArrayGroup:
+        if self._learner is None:
+            raise AttributeError(f"{self.name} does not learn. Make it with learning=Force().")
+        return self._learner
+
+    def learnt_readout(self) -> DelayReadout:
+        """What `learning` has reached, as a fitted readout. In standalone mode, after the run."""
+        matrix, root = (self.learner.variables[n].get_value() for n in ("weights", "_root"))
+        if not root[0]:
+            raise ValueError(f"{self.name} has learnt nothing yet. Run past Force's start.")
+        weights = learnt_weights(matrix.reshape(len(self), -1), self._delays, self._powers)
+        readout = DelayReadout(delays=self._delays.tolist(), powers=self._powers.tolist())
+        readout.fit_root(root.reshape(math.isqrt(len(root)), -1), weights)
+        readout.single_output_ = len(self) == 1
+        return readout
 
     def set_readout(self, readout: DelayReadout, closed_from: Quantity | None = None) -> None:
         """Use the weights of a fitted `readout` from now on, and perhaps a new `closed_from`.
@@ -148,6 +189,8 @@ class ReadoutGroup(ArrayGroup):
         self, readout: DelayReadout, closed_from: Quantity | None = None
     ) -> dict[VariableView, Any]:
         """The same change as `set_readout`, for ``device.run(run_args=...)`` with no new build."""
+        if self._learner is not None:
+            raise TypeError(f"{self.name} learns its own weights. Make it with the first ones.")
         return self._weight_settings(_weights_of(readout)) | self._switch.settings(closed_from)
 
     def __repr__(self) -> str:
@@ -172,7 +215,7 @@ class ReadoutGroup(ArrayGroup):
             held.each_sample(read)
         return signal.n_channels
 
-    def _add_output(self, teacher: Signal | None, limits: tuple[Any, Any] | None) -> None:
+    def _add_output(self, teacher: Signal | None, given: str, limits: Any) -> None:
         output = "prediction"
         if limits is not None:
             self.add_array("_limits", _checked_limits(limits, len(self)).ravel(), constant=True)
@@ -183,7 +226,7 @@ class ReadoutGroup(ArrayGroup):
         code = ["prediction = _from_rates + _from_inputs"]
         if teacher:
             code.append(f"_open = {self._switch.is_open}")
-            output = f"_open * {teacher.expression(self)} + (1 - _open) * {output}"
+            output = f"_open * {given} + (1 - _open) * {output}"
         self.each_sample("\n".join([*code, f"y = {output}"]))
 
     def _weight_settings(self, weights: ReadoutWeights) -> dict[VariableView, Any]:
@@ -200,6 +243,9 @@ class ReadoutGroup(ArrayGroup):
                     f"The readout and {self.name} differ in {what}: {fitted} against {built}. "
                     "Build the ReadoutGroup and fit the readout with the same."
                 )
+        if self._learner is not None:
+            matrix = np.vstack([weights.matrix(), weights.intercept]).T
+            return {self._learner.state("weights"): matrix.ravel()}
         by_power = list(weights.coefficients.swapaxes(0, 1))
         settings = self._rate_sum.settings(by_power, weights.intercept)
         return settings | (self._input_sum.settings([weights.passthrough]) if n_inputs else {})

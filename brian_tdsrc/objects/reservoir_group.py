@@ -169,7 +169,7 @@ class ReservoirGroup(NeuronGroup):
         circuit, groups, steps = self._circuit, self._assembly.groups, self._assembly.clocks[1]
         name = f"{self.name}_filter"
         clock = Clock(circuit.sample_duration * second, name=f"{name}_clock")
-        kernel = {"tau": circuit.filter_tau * second, "stages": circuit.filter_stages}
+        kernel = {"tau": circuit.filter_taus * second}
 
         def filter_of(k: int, **options: Any) -> Sampler:
             return CircuitFilter(groups[k], steps, clock=clock, **kernel, **options)

@@ -20,6 +20,7 @@ from .stack import check_powers, lag_delays
 from .weights import ReadoutWeights
 
 HELD_OUT = 5  # alpha="auto" is chosen on the last fifth of each trial
+_ALPHA_AFTER_FORCE = 1e-6  # for a stream, in which FORCE's own penalty fades with the data
 _LAYOUTS = {"X": "input_layout_", "y": "output_layout_", "inputs": "passthrough_layout_"}
 
 Trial = tuple[FloatArray, FloatArray, FloatArray]  # features, targets, passthrough inputs
@@ -171,6 +172,14 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.single_output_ = False
         for name in (*_LAYOUTS.values(), "next_time_"):
             self.__dict__.pop(name, None)
+        return self
+
+    def fit_root(self, root: FloatArray, weights: ReadoutWeights) -> Self:
+        """Take the `weights` that FORCE has learnt, and statistics to go on from its `root`."""
+        self.weights_, self.single_output_, self.online_ = weights, False, None
+        self.moments_ = moments = Moments.of_root(root, weights)
+        self.alpha_ = self._fixed_alpha() or _ALPHA_AFTER_FORCE
+        self.penalty_ = float(self.alpha_ * moments.n_samples / column_scales(moments)[0] ** 2)
         return self
 
     def partial_fit(self, X: Any, y: Any, inputs: Any = None) -> Self:

@@ -9,6 +9,7 @@ from ..arrays import FloatArray, IntArray, as_series
 from ..checks import MAX_FEATURES, readout_memory, whole_number, within_limit
 from .gram import add_outer, stacked_moments
 from .stack import check_powers, lag_delays, raise_to
+from .update import inverse
 from .weights import ReadoutWeights, as_inputs
 
 BLOCK_VALUES = 2**21  # rows wait until they hold about this many values, then are summed at once
@@ -55,6 +56,20 @@ class Moments:
     def __post_init__(self) -> None:
         self.delays = lag_delays(1, 1, self.delays)
         self.powers = check_powers(self.powers)
+
+    @classmethod
+    def of_root(cls, root: FloatArray, weights: ReadoutWeights) -> "Moments":
+        """Statistics whose least squares have these `weights`, and the `root` of `learn_row`."""
+        _, _, n_features, n_outputs = weights.coefficients.shape
+        moments, rows = cls(weights.delays, weights.powers), inverse(root).T
+        moments.set_sizes(n_features, 0, n_outputs)
+        ones, targets = rows[:, -1], rows @ np.vstack([weights.matrix(), weights.intercept])
+        columns = np.hstack([rows[:, :-1], targets])
+        moments.n_samples = float(ones @ ones)
+        moments._mean = ones @ columns / moments.n_samples
+        columns -= np.outer(ones, moments._mean)
+        moments._scatter = columns.T @ columns
+        return moments
 
     def __repr__(self) -> str:
         return f"<Moments of {self.n_samples:,} samples by {self.n_columns:,} columns>"

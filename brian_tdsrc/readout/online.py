@@ -11,6 +11,7 @@ from ..checks import number, readout_memory
 from .moments import Moments
 from .ridge import ALPHAS, cholesky, column_scales
 from .stack import raise_to
+from .update import inverse, learn_row
 from .weights import ReadoutWeights
 
 
@@ -46,9 +47,9 @@ class RecursiveReadout:
     penalty: float
     centre: FloatArray  # (n_columns,); rows are centred and scaled as in the batch fit
     scales: FloatArray  # (n_columns,)
-    factor: FloatArray  # upper triangular, over the columns, the intercept and the batch's errors
+    root: FloatArray  # as in `learn_row`, over the columns and the intercept
     change: FloatArray  # (n_columns + 1, n_outputs): from the batch fit, on the scaled columns
-    fade: float = 1.0  # forgetting that has not yet been applied to `factor`
+    fade: float = 1.0  # forgetting that has not yet been applied to `root`
 
     @classmethod
     @readout_memory()
@@ -72,10 +73,10 @@ class RecursiveReadout:
         penalty = max(readout.alpha_, float(ALPHAS.min())) * moments.n_samples
         while (lower := cholesky(gram, penalty)) is None:
             penalty *= 4
-        factor = np.eye(n + 1 + moments.n_outputs, order="F")
-        factor[:n, :n], factor[n, n] = np.tril(lower).T, np.sqrt(moments.n_samples)
-        change = np.zeros((n + 1, moments.n_outputs))
-        return cls(forgetting, readout.weights_, penalty, moments.mean[:n], scales, factor, change)
+        factor = np.eye(n + 1) * np.sqrt(moments.n_samples)
+        factor[:n, :n] = np.tril(lower)
+        root, change = inverse(factor), np.zeros((n + 1, moments.n_outputs))
+        return cls(forgetting, readout.weights_, penalty, moments.mean[:n], scales, root, change)
 
     @property
     def weights(self) -> ReadoutWeights:
@@ -93,7 +94,7 @@ class RecursiveReadout:
     @readout_memory()
     def copy(self) -> "RecursiveReadout":
         """Return a readout that can be updated without changing this one."""
-        return replace(self, factor=self.factor.copy(order="F"))
+        return replace(self, root=self.root.copy())
 
     def update(self, row: Any, target: Any) -> FloatArray:
         """Learn from one sample, and return the prediction made before learning.
@@ -117,8 +118,9 @@ class RecursiveReadout:
         self.fade *= self.forgetting
         if self.fade < 0.5:
             self._restore_penalty()
-        self._absorb(np.append(scaled, target - frozen)[None] / np.sqrt(self.fade))
-        self._solve()
+        self.root, change = np.require(self.root, float, ["C", "W"]), self.change.T.copy()
+        learn_row(self.root, np.append(scaled, target - frozen) / np.sqrt(self.fade), change)
+        self.change = np.ascontiguousarray(change.T)
         return prediction
 
     def follow(
@@ -146,17 +148,10 @@ class RecursiveReadout:
 
     @readout_memory()
     def _restore_penalty(self) -> None:
-        self.factor *= np.sqrt(self.fade)
-        n = len(self.centre)
-        rows = np.eye(n, len(self.factor), order="F") * np.sqrt((1 - self.fade) * self.penalty)
-        self._absorb(rows, n_triangular=n)
-        self.fade = 1.0
-
-    def _absorb(self, rows: FloatArray, n_triangular: int = 0) -> None:
-        block = min(16, len(self.factor))
-        self.factor = lapack.dtpqrt(n_triangular, block, self.factor, rows, overwrite_a=True)[0]
-
-    def _solve(self) -> None:
-        # LAPACK reads the leading square of the factor in place.
-        n = len(self.change)
-        self.change = lapack.dtrtrs(self.factor[:, :n], self.factor[:n, n:])[0]
+        n, upper = len(self.centre), inverse(self.root).T * np.sqrt(self.fade)
+        factor = np.eye(sum(self.change.shape), order="F")
+        factor[: n + 1] = np.hstack([upper, upper @ self.change])
+        rows = np.eye(n, len(factor), order="F") * np.sqrt((1 - self.fade) * self.penalty)
+        factor = lapack.dtpqrt(n, min(16, len(factor)), factor, rows, overwrite_a=True)[0]
+        self.root, self.fade = inverse(factor[: n + 1, : n + 1].T), 1.0
+        self.change = self.root.T @ factor[: n + 1, n + 1 :]

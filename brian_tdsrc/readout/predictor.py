@@ -17,16 +17,25 @@ class Predictor:
     The linear part sees the input as it is, so it can follow a series to new levels. The reservoir
     and its readout mean nothing where they were not trained, so the window that drives them is
     clipped to `input_range`. A range has two rows, low and high. A part that is None is left out.
+
+    With a `feedback_range`, the output is clipped to that and drives the reservoir too, as further
+    channels after those of the input.
     """
 
     readout: ReadoutWeights
     linear: ReadoutWeights | None = None  # of the inputs, at the delays 0, 1, 2 and so on
     input_range: FloatArray | None = None  # (2, n_channels)
     correction_range: FloatArray | None = None  # (2, n_outputs)
+    feedback_range: FloatArray | None = None  # (2, n_outputs)
 
     @property
     def n_outputs(self) -> int:
         return len(self.readout.intercept)
+
+    @property
+    def n_fed_back(self) -> int:
+        """How many of the reservoir's channels are always its own output."""
+        return 0 if self.feedback_range is None else self.n_outputs
 
     @property
     def memory(self) -> int:
@@ -41,6 +50,9 @@ class Predictor:
         fits &= len(readout.passthrough) in (0, n_channels * window)
         for limits, size in [(self.input_range, n_channels), (self.correction_range, n_outputs)]:
             fits &= limits is None or limits.shape == (2, size)
+        if self.feedback_range is not None:
+            fits &= self.feedback_range.shape == (2, n_outputs)
+            fits &= linear is None and not len(readout.passthrough)
         if linear is not None:
             fits &= linear.coefficients.shape == (linear.delays[-1] + 1, 1, n_channels, n_outputs)
             fits &= not len(linear.passthrough)

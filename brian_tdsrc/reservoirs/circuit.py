@@ -15,6 +15,7 @@ from ..engines.fused.spiking import SpikingSimulation
 from ..engines.simulation import Run, Simulation
 from ..engines.statements.program import NotFusable
 from ..parallel import Item, Result
+from ..spiking.chains import chains_of, stage_times
 from ..spiking.circuit import NO_EVENTS, Circuit, Events
 from ..spiking.spikes import is_one_recording, read_spikes, read_trials
 from ..time_grid import grid_position
@@ -148,8 +149,7 @@ class CircuitReservoir(Reservoir):
 
     @property
     def settling_samples(self) -> int:
-        timing = self._timing()
-        duration = _ADAPTATION_TIME + 5 * timing["filter_stages"] * timing["filter_tau"]
+        duration = _ADAPTATION_TIME + 5 * sum(self._filter_taus())
         return math.ceil(grid_position(duration, float(self.sample_duration)))
 
     def activity_problem(self, mean_features: FloatArray) -> str | None:
@@ -226,16 +226,15 @@ class CircuitReservoir(Reservoir):
         results = self.side_by_side(run, range(len(trials)))
         return results[0] if is_single else results
 
-    def _filter_tau(self) -> float:
-        return seconds("filter_tau", self.filter_tau)
+    def _filter_taus(self) -> tuple[float, ...]:
+        return stage_times(self.filter_tau, self.filter_stages, MAX_FILTER_STAGES, "filter_")
 
     def _timing(self) -> dict[str, Any]:
         steps = whole_steps("sample_duration", self.sample_duration, self.dt)
+        chains_of(taus := self._filter_taus())  # which refuses what no engine can run
         return {
             "dt": seconds("dt", self.dt),
             "steps_per_sample": whole_number("sample_duration / dt", steps, 1, MAX_STEPS_A_SAMPLE),
-            "filter_tau": self._filter_tau(),
-            "filter_stages": whole_number(
-                "filter_stages", self.filter_stages, 1, MAX_FILTER_STAGES
-            ),
+            "filter_tau": taus if len(set(taus)) > 1 else taus[0],
+            "filter_stages": len(taus),
         }

@@ -63,7 +63,8 @@ def from_brian(
         estimator's window, unless they have rows for all of its samples, the newest first.
     filter_tau, filter_stages : time and int
         The rate filter is a chain of this many first-order stages, each with this time constant.
-        By default their sum is three quarters of a sample.
+        A list, such as ``[2, 20] * ms``, gives the stages one by one. By default their sum is three
+        quarters of a sample.
     namespace : dict, optional
         The constants that no group has in its own namespace. By default, as for `run`, they are
         your local and global variables.
@@ -254,11 +255,11 @@ class ImportedReservoir(CircuitReservoir):
         cells, variable, *_ = self.circuit.drive
         return Equations(self.circuit.populations[cells.population].equations)[variable].dim
 
-    def _filter_tau(self) -> float:
+    def _filter_taus(self) -> tuple[float, ...]:
         if self.filter_tau is not None:
-            return super()._filter_tau()
+            return super()._filter_taus()
         stages = whole_number("filter_stages", self.filter_stages, 1, MAX_FILTER_STAGES)
-        return 0.75 * seconds("sample_duration", self.sample_duration) / stages
+        return (0.75 * seconds("sample_duration", self.sample_duration) / stages,) * stages
 
 
 _ARGUMENTS = frozenset(inspect.signature(ImportedReservoir).parameters)

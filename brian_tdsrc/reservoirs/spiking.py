@@ -93,6 +93,7 @@ class SpikingReservoir(CircuitReservoir):
         A whole number of steps.
     filter_tau, filter_stages : time and int
         The rate filter is a chain of this many first-order stages, each with this time constant.
+        A list, such as ``[2, 20] * ms``, gives the stages one by one.
     plain : bool
         Whether estimators should by default read it out as the paper does: linearly from five lags
         of its rates, with no linear part beside it and no handling of outliers.

@@ -56,10 +56,11 @@ def check_timed_values(timed: TimedValues) -> None:
 
 def check_circuit(circuit: Circuit) -> None:
     """Check all its text, sizes and indices."""
-    for name in ("dt", "filter_tau"):
-        number(name, typed(name, getattr(circuit, name), float), 0, above=True)
+    number("dt", typed("dt", circuit.dt, float), 0, above=True)
     whole_number("steps_per_sample", circuit.steps_per_sample, high=MAX_STEPS_A_SAMPLE)
     whole_number("filter_stages", circuit.filter_stages, high=MAX_FILTER_STAGES)
+    for tau in circuit.filter_taus:
+        number("filter_tau", tau, 0, above=True)
     whole_number("noise_seed", circuit.noise_seed, 0, 2**32)
     whole_number("first_step", circuit.first_step, 0, MAX_STEP)
     whole_number("The number of groups", len(circuit.groups), high=MAX_GROUPS)

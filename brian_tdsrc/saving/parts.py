@@ -24,10 +24,12 @@ from ..pipeline.preprocessing import InputState, Preprocessing
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings, TrialSettings
 from ..readout.delay_readout import DelayReadout
+from ..readout.force import Force
 from ..readout.moments import Moments
 from ..readout.online import RecursiveReadout
 from ..readout.predictor import Predictor
 from ..readout.stack import check_powers, lag_delays
+from ..readout.update import inverse
 from ..readout.weights import ReadoutWeights
 from ..reservoirs.absent import NoReservoir
 from ..reservoirs.esn import ESN
@@ -121,7 +123,8 @@ def _check_pipeline(pipeline: Pipeline) -> None:
     predictor, n_channels = pipeline.predictor, len(pipeline.preprocessing.scaler.mean_)
     delays, projection = pipeline.input_delays.tolist(), getattr(reservoir, "projection_", None)
     agree("the order of the input delays", delays, lag_delays(1, 1, delays).tolist())
-    agree("the reservoir's inputs", reservoir.n_features_in_, n_channels * len(delays))
+    n_fed = n_channels + predictor.n_fed_back
+    agree("the reservoir's inputs", reservoir.n_features_in_, n_fed * len(delays))
     if isinstance(reservoir, ImportedReservoir | NoReservoir):
         n_features = reservoir.n_outputs
     else:
@@ -129,6 +132,8 @@ def _check_pipeline(pipeline: Pipeline) -> None:
     predictor.check_sizes(n_channels, len(delays), n_features)
     _check_range("input_range", predictor.input_range, n_channels)
     _check_range("correction_range", predictor.correction_range, predictor.n_outputs)
+    _check_range("feedback_range", predictor.feedback_range, predictor.n_outputs)
+    agree("the feedback", False, pipeline.forecasts and predictor.n_fed_back > 0)
     output_scaler = pipeline.target_scaler or pipeline.preprocessing.scaler
     agree("the outputs", predictor.n_outputs, len(output_scaler.mean_))
     number("margin", min(pipeline.margin, 1), low=0)  # it may be infinite
@@ -197,7 +202,7 @@ def _upper_triangle(square: FloatArray) -> FloatArray:
 
 def _from_triangle(name: str, packed: Any, size: int, *, symmetric: bool) -> FloatArray:
     packed = shaped(name, packed, size * (size + 1) // 2)
-    square = np.zeros((size, size), order="C" if symmetric else "F")
+    square = np.zeros((size, size))
     for k, row in enumerate(np.split(packed, np.cumsum(range(size, 1, -1)))[:size]):
         square[k, k:] = row
         if symmetric:
@@ -226,10 +231,10 @@ def _moments(delays: Any, powers: Any, mean: Any, scatter: Any, history: Any, **
 
 
 def _online_fields(online: RecursiveReadout) -> dict[str, Any]:
-    return vars(online) | {"factor": _upper_triangle(online.factor)}
+    return vars(online) | {"root": _upper_triangle(online.root.T)}
 
 
-def _online(factor: Any, **fields: Any) -> RecursiveReadout:
+def _online(root: Any = None, factor: Any = None, **fields: Any) -> RecursiveReadout:
     n_columns, n_outputs = fields["batch"].matrix().shape
     for name in ("forgetting", "fade"):
         number(name, fields[name], 0, 1, above=True)
@@ -237,8 +242,12 @@ def _online(factor: Any, **fields: Any) -> RecursiveReadout:
     for name in ("centre", "scales"):
         shaped(name, fields[name], n_columns)
     shaped("change", fields["change"], n_columns + 1, n_outputs)
-    factor = _from_triangle("factor", factor, n_columns + 1 + n_outputs, symmetric=False)
-    return record(RecursiveReadout).build(factor=factor, **fields)
+    if factor is None:
+        root = _from_triangle("root", root, n_columns + 1, symmetric=False).T
+    else:  # an earlier release kept its inverse, with columns for the targets
+        factor = _from_triangle("factor", factor, n_columns + 1 + n_outputs, symmetric=False)
+        root = inverse(factor[:-n_outputs, :-n_outputs].T)
+    return record(RecursiveReadout).build(root=root, **fields)
 
 
 def _regressor(cls: Any, *kept: str) -> Kind:
@@ -278,6 +287,7 @@ PARTS: list[Kind] = [
     record(Preprocessing, _check_preprocessing),
     record(Scaler, _check_scaler),
     record(ReadoutWeights, _check_weights),
+    record(Force),
     record(Settings, Settings.checked),
     record(TrialSettings, TrialSettings.checked),
     record(Layout, _check_layout),

@@ -32,14 +32,14 @@ def default_space(reservoir: Any) -> dict[str, Any]:
             "bias_scaling": (0.1, 2.0),
         }
     tau, is_built_in = (
-        reservoir._filter_tau() * second,
+        reservoir._filter_taus()[0] * second,
         not isinstance(reservoir, ImportedReservoir),
     )
     has_effect = {
         "input_scale": getattr(reservoir, "input_weights", None) is None,
         "bias": is_built_in and not np.ndim(reservoir.bias),
         "bias_spread": is_built_in and not np.ndim(reservoir.bias),
-        "filter_tau": True,
+        "filter_tau": not np.ndim(reservoir.filter_tau),
         "coupling": is_built_in and reservoir.weights is None,
     }
     usual = {"filter_tau": (tau / 2, tau * 3)} | (_USUAL_RANGES if is_built_in else {})

@@ -206,7 +206,7 @@ class Circuit:
     outputs
         Their cells, end to end, are the features. Recorded spikes are numbered in the same way.
     dt, filter_tau
-        In seconds.
+        In seconds. `filter_tau` is one time for all stages of the rate filter, or one for each.
     first_step
         The equations see this as the step at rest. It is a multiple of each `every`.
     """
@@ -218,7 +218,7 @@ class Circuit:
     outputs: tuple[Output, ...]
     dt: float
     steps_per_sample: int
-    filter_tau: float
+    filter_tau: tuple[float, ...] | float
     filter_stages: int
     first_step: int = 0
     noise_seed: int = 0
@@ -251,6 +251,11 @@ class Circuit:
         """Where each output starts among the features."""
         sizes = [output.cells.size for output in self.outputs]
         return np.cumsum([0, *sizes[:-1]]).tolist()
+
+    @property
+    def filter_taus(self) -> tuple[float, ...]:
+        """The time constant of each stage."""
+        return tuple(np.broadcast_to(self.filter_tau, self.filter_stages).tolist())
 
     @property
     def sample_duration(self) -> float:

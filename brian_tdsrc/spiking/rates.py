@@ -5,7 +5,7 @@ The filter is a chain of `stages` equal first-order stages. One spike adds ::
     x**(stages - 1) * exp(-x) / ((stages - 1)! * tau),    x = (t - spike time) / tau
 
 to the rate at every later time ``t``. That kernel has unit area and a mean delay of
-``stages * tau``.
+``stages * tau``. With unequal stages it is the convolution of their exponentials.
 """
 
 import math
@@ -17,14 +17,13 @@ from brian2 import Hz, Quantity
 from ..arrays import FloatArray
 from ..checks import MAX_NEURONS, MAX_VALUES, whole_number, within_limit
 from ..units import position_of, seconds
+from .chains import chains_of, stage_times
 from .spikes import Spikes
-
-MAX_STAGES = 32
 
 
 def kernel(ages: FloatArray, stage: int) -> FloatArray:
     """What a spike has left in `stage`, counted from 0, after `ages` time constants."""
-    return ages**stage * np.exp(-ages) / math.factorial(stage)
+    return np.minimum(ages, 1000) ** stage * np.exp(-ages) / float(math.factorial(stage))
 
 
 def filter_spikes(
@@ -46,9 +45,10 @@ def filter_spikes(
     times : Quantity of shape (n_spikes,)
         With an array of indices, the time of each spike, in any order.
     tau : Quantity
-        The time constant of each stage.
+        The time constant of all stages, or a list with one for each, such as ``[2, 20] * ms``.
     stages : int
-        1 gives an exponential kernel, 2 an alpha function, and 4 nearly a causal Gaussian.
+        1 gives an exponential kernel, 2 an alpha function, and 4 nearly a causal Gaussian. A list
+        as `tau` takes its place.
     dt : Quantity
         The sampling interval.
     duration : Quantity, optional
@@ -69,8 +69,8 @@ def filter_spikes(
     >>> (rates[:, 0] / Hz).round(1).tolist()
     [0.0, 60.7, 36.8]
     """
-    time_constant, interval = seconds("tau", tau), seconds("dt", dt)
-    stages = whole_number("stages", stages, high=MAX_STAGES)
+    chains, interval = chains_of(stage_times(tau, stages)), seconds("dt", dt)
+    stages = max(len(chain.weights) for chain in chains)
     if times is not None:
         spikes = Spikes(spikes, times)
     spikes = Spikes.read(spikes, duration=duration, n_neurons=n_neurons)
@@ -83,17 +83,21 @@ def filter_spikes(
     within_limit("filter values", n_samples * n_neurons * stages, MAX_VALUES, "Raise dt.")
 
     kept = rows < n_samples
-    ages = (rows[kept] + 1 - positions[kept]) * (interval / time_constant)
     places = rows[kept].astype(np.int64) * n_neurons + indices[kept]
-    carried = [kernel(np.array(interval / time_constant), stage) for stage in range(stages)]
-    levels: list[FloatArray] = []
-    for stage in range(stages):
-        added = np.bincount(places, kernel(ages, stage), n_samples * n_neurons)
-        inflow = added.astype(float, copy=False).reshape(n_samples, n_neurons)
-        for earlier, level in enumerate(levels):
-            inflow[1:] += carried[stage - earlier] * level[:-1]
-        levels.append(_accumulate(inflow, np.full((n_samples, 1), carried[0])))
-    return levels[-1] / time_constant * Hz
+    rates = np.zeros((n_samples, n_neurons))
+    for time_constant, weights in chains:
+        ages = (rows[kept] + 1 - positions[kept]) * (interval / time_constant)
+        carried = [kernel(np.array(interval / time_constant), k) for k in range(len(weights))]
+        levels: list[FloatArray] = []
+        for stage, weight in enumerate(weights):
+            added = np.bincount(places, kernel(ages, stage), n_samples * n_neurons)
+            inflow = added.astype(float, copy=False).reshape(n_samples, n_neurons)
+            for earlier, level in enumerate(levels):
+                inflow[1:] += carried[stage - earlier] * level[:-1]
+            levels.append(_accumulate(inflow, np.full((n_samples, 1), carried[0])))
+            if weight:
+                rates += levels[-1] * (weight / time_constant)
+    return rates * Hz
 
 
 def rates_at(spikes: Spikes, times: FloatArray, tau: float, first: FloatArray) -> FloatArray:

@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 from brian_tdsrc.readout import DelayReadout
 from brian_tdsrc.readout.online import RecursiveReadout
 from brian_tdsrc.readout.stack import stack
+from brian_tdsrc.readout.update import learn_row
 
 
 def test_without_forgetting_it_is_the_batch_fit():
@@ -75,8 +76,22 @@ def test_bad_samples_are_refused_and_change_nothing():
     for row, target in [([np.nan], 1.0), ([1.0], np.inf), ([1.0, 2.0], 1.0)]:
         with pytest.raises(ValueError, match=r"row|target"):
             online.update(row, target)
-    assert_array_equal(online.factor, RecursiveReadout.start(readout).factor)
+    assert_array_equal(online.root, RecursiveReadout.start(readout).root)
     with pytest.raises(ValueError, match="forgetting"):
         RecursiveReadout.start(readout, forgetting=0)
     with pytest.raises(ValueError, match="Call fit"):
         RecursiveReadout.start(DelayReadout())
+
+
+@pytest.mark.parametrize("n_updates", [5000, pytest.param(1_000_000, marks=pytest.mark.slow)])
+def test_many_updates_on_nearly_dependent_rates_stay_at_the_least_squares(n_updates):
+    rng, alpha = np.random.default_rng(0), 1e-8
+    u = rng.uniform(-1, 1, (n_updates, 1))
+    X = np.column_stack([100 + 20 * np.tanh(u * rng.normal(size=14) + rng.normal(size=14)), u**0])
+    y = np.sin(3 * u) + rng.normal(0, 1e-3, u.shape)
+    root, weights = np.eye(15) / np.sqrt(alpha), np.zeros((1, 15))
+    for row in np.hstack([X, y]):
+        learn_row(root, row, weights)
+    penalised = np.vstack([X, np.sqrt(alpha) * np.eye(15)]), np.append(y, np.zeros(15))
+    assert_allclose(X @ weights[0], X @ np.linalg.lstsq(*penalised, rcond=1e-15)[0], atol=1e-7)
+    assert (root.diagonal() > 0).all() and not np.triu(root, 1).any()

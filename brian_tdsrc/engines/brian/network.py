@@ -111,7 +111,8 @@ def _loop(circuit: Circuit, blueprint: Blueprint, inputs: Any) -> PredictorGroup
     loop.each_sample("prediction = _output")
     if circuit.drive is None:
         return loop
-    source = loop if blueprint.limits else loop.child("source", n_channels // len(delays))
+    n_channels = n_channels // len(delays) - blueprint.predictor.n_fed_back
+    source = loop if blueprint.limits else loop.child("source", n_channels)
     signal = None if inputs is None else Signal("inputs", inputs)
     value = "0" if signal is None else signal.expression(source)
     code = f"_input = {value}"

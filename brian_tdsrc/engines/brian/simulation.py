@@ -12,7 +12,7 @@ from ...readout.predictor import Predictor
 from ...spiking.circuit import NO_EVENTS, Circuit, Events
 from ...spiking.neuron import SPIKE_OFFSET
 from ..probes import OUTPUTS, joined, taps_in
-from ..simulation import Feedback, Run, check_not_blown_up
+from ..simulation import Feedback, Lesson, Run, check_not_blown_up
 from .network import Blueprint, Stimulus, firing_outputs
 from .runtime import run_at_runtime
 from .standalone import run_standalone
@@ -80,9 +80,11 @@ class BrianSimulation:
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
         spikes: Events = NO_EVENTS,
+        lesson: Lesson | None = None,
     ) -> Run:
         """See `Simulation.run`."""
-        given = np.vstack([self.fed, inputs])
+        assert lesson is None
+        given = np.vstack([self.fed[:, : inputs.shape[1]], inputs])  # less any output fed back
         first, n_open = len(self.fed), len(given)
         n_samples = n_open + (feedback.n_samples if feedback else 0)
         limits = (tuple(feedback.low), tuple(feedback.high)) if feedback else None

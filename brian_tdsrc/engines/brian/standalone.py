@@ -86,6 +86,7 @@ def _generate(
 ) -> dict[str, tuple[str, type]]:
     """Write the project, and return the file name and the number type of each recording."""
     n_channels = circuit.n_inputs // len(blueprint.input_delays)
+    n_channels -= blueprint.predictor.n_fed_back if blueprint.predictor else 0
     with new_project(engine, circuit, n_channels) as project:
         inputs = linked_var(project.port, "value") if n_channels else None
         built, ports = ReservoirNetwork(circuit, blueprint, inputs), {}

@@ -35,7 +35,7 @@ def advance(
     loop: Loop, start: int, stop: int, units: Units, state: Vector, drive: Vector, noise: Matrix
 ) -> None:
     leak = units.leak_rate
-    if len(loop.inputs) == 0 and start == 0:
+    if len(loop.feedback_range) and start == 0:
         read_out(loop, start - 1)
     for row in range(start, stop):
         fill_window(loop, row)

@@ -1,10 +1,12 @@
-"""The compiled stages around any reservoir: input window, delay buffer, readout and feedback."""
+"""The compiled stages around any reservoir: input window, delays, learning, readout, feedback."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from numba import uint64
+from llvmlite import ir
+from numba import types, uint64
+from numba.extending import intrinsic
 
-from .compiler import Count, Counts, Cube, Matrix, Vector, helper, inlined
+from .compiler import Count, Counts, Cube, Matrix, Real, Vector, helper, inlined
 from .functions import clip
 
 
@@ -12,7 +14,7 @@ class Loop(NamedTuple):
     """The arrays of one run. A row is a sample, counted from the run's start."""
 
     elapsed: Count  # samples before row 0
-    inputs: Matrix  # rows past these are driven by the output
+    inputs: Matrix  # rows and channels past these are driven by the output
     feedback_range: Matrix  # a range has the rows low and high, or none if it is open
     input_delays: Counts
     input_ring: Matrix
@@ -29,6 +31,30 @@ class Loop(NamedTuple):
     raised: Vector  # scratch space for powers of the features
     outputs: Matrix  # row t is the output before sample t
     features: Matrix  # no rows unless they are recorded
+    lesson: Matrix  # 1 and the targets, times the root of the row's weight; no rows without FORCE
+    root: Matrix  # this and the next three are the arguments of `learn_row`
+    stacked: Matrix
+    learnt: Matrix
+    alpha: Real
+    update: Count  # the address of its compiled form
+
+
+@intrinsic
+def call(typing: Any, address: Any, arguments: Any) -> Any:
+    """Call a C function on a tuple of numbers and of arrays, which it gets as pointers."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        plain = []
+        for k, kind in enumerate(arguments):
+            value = builder.extract_value(values[1], k)
+            is_array = isinstance(kind, types.Array)
+            plain.append(
+                context.make_array(kind)(context, builder, value).data if is_array else value
+            )
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in plain])
+        builder.call(builder.inttoptr(values[0], function.as_pointer()), plain)
+
+    return types.void(address, arguments), build
 
 
 @inlined
@@ -38,7 +64,7 @@ def slot(ring: Matrix, sample: int) -> int:
 
 @inlined
 def clipped(value: float, limits: Matrix, column: int) -> float:
-    return clip(value, limits[0, column], limits[1, column]) if len(limits) else value
+    return clip(value, limits[0, column], limits[1, column]) if column < limits.shape[1] else value
 
 
 @helper
@@ -47,11 +73,11 @@ def fill_window(loop: Loop, row: int) -> None:
     ring, now = loop.input_ring, loop.elapsed + row
     n_channels, newest = ring.shape[1], slot(ring, now)
     for channel in range(n_channels):
-        if row < len(loop.inputs):
+        if row < len(loop.inputs) and channel < loop.inputs.shape[1]:
             ring[newest, channel] = loop.inputs[row, channel]
         else:
-            output = loop.outputs[row, channel]
-            ring[newest, channel] = clipped(output, loop.feedback_range, channel)
+            output = channel - n_channels + len(loop.intercept)
+            ring[newest, channel] = clipped(loop.outputs[row, output], loop.feedback_range, output)
     lay_out_window(loop, now)
 
 
@@ -78,8 +104,31 @@ def linear_part(loop: Loop, now: int, output: int) -> float:
 
 
 @helper
+def learn(loop: Loop, row: int) -> None:
+    """Update the readout's weights from the stacked features of sample `row`."""
+    ring, stacked, n_features = loop.feature_ring, loop.stacked, loop.feature_ring.shape[1]
+    (n_outputs, n_columns), n_powers = loop.learnt.shape, len(loop.powers)
+    for term in range(len(loop.delays) * n_powers):
+        earlier = slot(ring, loop.elapsed + row - loop.delays[term // n_powers])
+        for i in range(n_features):
+            value = loop.lesson[row, 0]
+            for _ in range(loop.powers[term % n_powers]):
+                value *= ring[earlier, i]
+            stacked[0, term * n_features + i] = value
+    for k in range(n_outputs + 1):
+        stacked[0, n_columns - 1 + k] = loop.lesson[row, k]
+    sizes = n_columns, n_outputs, n_features, n_powers
+    call(loop.update, (loop.root, stacked, loop.learnt, *sizes, loop.alpha))
+    for output in range(n_outputs):
+        loop.intercept[output] = loop.learnt[output, n_columns - 1]
+        for term in range(loop.coefficients.shape[1]):
+            for i in range(n_features):
+                loop.coefficients[output, term, i] = loop.learnt[output, term * n_features + i]
+
+
+@helper
 def read_out(loop: Loop, row: int) -> None:
-    """Record the features of sample `row`, which are in the ring, and evaluate the predictor."""
+    """Record the features of sample `row`, which are in the ring, learn, and predict."""
     ring, now, raised = loop.feature_ring, loop.elapsed + row, loop.raised
     n_features, n_outputs = uint64(ring.shape[1]), len(loop.intercept)
     if row < 0:  # a closed loop that starts where an earlier run ended
@@ -88,6 +137,8 @@ def read_out(loop: Loop, row: int) -> None:
         newest = slot(ring, now)
         for i in range(n_features):
             loop.features[row, i] = ring[newest, i]
+    if 0 <= row < len(loop.lesson) and loop.lesson[row, 0]:
+        learn(loop, row)
     for output in range(n_outputs):
         total = loop.intercept[output]
         for k in range(len(loop.passthrough)):

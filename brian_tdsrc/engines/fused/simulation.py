@@ -11,8 +11,9 @@ from ...arrays import FloatArray, IntArray
 from ...checks import MAX_VALUES, shaped, whole_number, within_limit
 from ...progress import progress_bar
 from ...readout.predictor import Predictor
+from ...readout.update import compiled_update
 from ...spiking.circuit import NO_EVENTS, Events
-from ..simulation import Feedback, Run
+from ..simulation import Feedback, Lesson, Run
 from .compiler import unchecked
 from .loop import Loop
 
@@ -75,9 +76,10 @@ class FusedSimulation(ABC):
         feedback: Feedback | None = None,
         record: Sequence[str] = (),
         spikes: Events = NO_EVENTS,
+        lesson: Lesson | None = None,
     ) -> Run:
         """See `Simulation.run`."""
-        loop, self._stepping = self._loop(inputs, predictor, feedback, record), None
+        loop, self._stepping = self._loop(inputs, predictor, feedback, record, lesson), None
         n_inputs, n_rows = len(inputs), len(loop.outputs) - 1
         run = Run(loop.outputs[1 : n_inputs + 1], loop.outputs[n_inputs:n_rows])
         if "features" in record:
@@ -127,6 +129,7 @@ class FusedSimulation(ABC):
         predictor: Predictor | None,
         feedback: Feedback | None,
         record: Sequence[str],
+        lesson: Lesson | None = None,
     ) -> Loop:
         ring = self.state["features"]
         n_features, n_inputs = ring.shape[1], len(inputs)
@@ -135,25 +138,28 @@ class FusedSimulation(ABC):
         within_limit("rates", n_recorded * n_features, MAX_VALUES, "Run fewer samples at a time.")
         input_ring = self.state["inputs"]
         window = np.empty(len(self.input_delays) * input_ring.shape[1])
-        assert inputs.shape[1] == input_ring.shape[1]  # compiled code checks no bounds
-        n_outputs = 0
+        n_outputs, n_fed_back = 0, predictor.n_fed_back if predictor else 0
+        assert inputs.shape[1] + n_fed_back == input_ring.shape[1]  # compiled code checks no bounds
+        limits = [feedback.low, feedback.high] if feedback else _ABSENT
         if predictor is not None:
             predictor.check_sizes(inputs.shape[1], len(self.input_delays), n_features)
             assert predictor.memory <= len(ring)
             n_outputs = predictor.n_outputs
+            limits = limits if predictor.feedback_range is None else predictor.feedback_range
         assert feedback is None or n_outputs == len(feedback.low) == inputs.shape[1]
         shapes = n_features, (n_rows + 1, n_outputs), (n_recorded, n_features)
         buffers = map(np.empty, shapes)
         return Loop(
             self.elapsed,
             np.array(inputs, dtype=np.float64, order="C"),
-            np.array([feedback.low, feedback.high], dtype=np.float64) if feedback else _ABSENT,
+            np.array(limits, dtype=np.float64, order="C"),
             self.input_delays,
             input_ring,
             window,
             ring,
             *_laid_out(predictor),
             *buffers,
+            *_taught(lesson),
         )
 
     def copy(self, noise_seed: int | None = None) -> Self:
@@ -187,12 +193,22 @@ def writable(value: object) -> object:
 def pieces(loop: Loop, work_a_sample: int, values_a_sample: int) -> Iterable[tuple[int, int]]:
     """Split the rows of `loop` into ranges that are quick to run and small to hold."""
     n_rows = len(loop.outputs) - 1
-    work = work_a_sample + loop.coefficients.size + loop.linear.size + 100
+    work = work_a_sample + loop.coefficients.size + loop.linear.size + loop.root.size // 8 + 100
     length = max(1, min(_WORK_IN_A_PIECE // work, VALUES_IN_A_PIECE // max(values_a_sample, 1)))
     if n_rows <= length:
         return [(0, n_rows)]
     ranges = [(start, min(start + length, n_rows)) for start in range(0, n_rows, length)]
     return progress_bar(ranges, "Simulating", unit="sample", unit_scale=length)
+
+
+def _taught(lesson: Lesson | None) -> tuple[Any, ...]:
+    """The lesson's fields of `Loop`."""
+    if lesson is None:
+        return *[_ABSENT] * 4, 0.0, 0
+    learner, roots = lesson.learner, np.sqrt(lesson.row_weights)
+    table = np.column_stack([np.ones_like(roots), lesson.targets]) * roots[:, None]
+    arrays = np.ascontiguousarray(table), learner.root, np.empty((3, sum(learner.matrix.shape)))
+    return *arrays, learner.matrix, learner.alpha, compiled_update().address
 
 
 def _laid_out(predictor: Predictor | None) -> tuple[Any, ...]:

@@ -79,7 +79,7 @@ class SpikingSimulation(FusedSimulation):
         self.filter, self.foreman = Filter.of(circuit), Foreman()
         _, program, layout = self.machine
         self.state |= {name: layout.pools[name].copy() for name in ("values", "words")}
-        self.state["filter"] = padded(np.zeros((circuit.filter_stages, n_features)))
+        self.state["filter"] = padded(np.zeros((len(self.filter.stages), n_features)))
         integrated = program.state[: program.n_integrated]
         self.integrated = np.concatenate(
             [_NO_PLACES, *(plain.places_of(program, layout, name) for name in integrated)]

@@ -1,0 +1,67 @@
+"""Fit a pipeline by FORCE: its readout learns while the reservoir is fed its own output."""
+
+import numpy as np
+
+from ..engines.simulation import Feedback, Lesson
+from ..readout.force import Force, Learner, check_learning, check_updates
+from ..readout.predictor import Predictor
+from ..reservoirs.base import Reservoir
+from .fitted import Pipeline, State
+from .limits import extremes, widened
+from .settings import Settings
+from .task import Task
+from .training import Fit, default_washout, input_range
+
+
+def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reservoir) -> Fit:
+    """Run each trial from rest, with the weights that the trials before it have left."""
+    check_learning(force, settings.n_features(reservoir), n_copies=4)
+    data, washout = task.scaled(False, False), default_washout(task, reservoir, settings.reach)
+    n_channels, n_outputs = data.inputs[0].shape[1], data.targets[0].shape[1]
+    reservoir = settings.drawn(reservoir, n_channels + (0 if task.forecasts else n_outputs))
+    if not (fused := reservoir.fastest()).is_fused:
+        raise ValueError(
+            "An estimator learns by FORCE on the fused engine, which cannot run this network. Use "
+            "ReadoutGroup(..., learning=Force()) in your own Brian network."
+        )
+    trained = data.inputs if task.forecasts else data.targets
+    limits = np.array(widened(*extremes(trained), settings.margin))  # type: ignore[call-arg]
+    ranges = {"input_range": input_range(data.preprocessing, bounded=False)}
+    ranges |= {} if task.forecasts else {"feedback_range": limits}
+    delays, powers = settings.readout_delays, np.array(settings.powers)
+    learner = Learner.at_zero(delays, powers, reservoir.n_outputs, n_outputs, force)
+
+    lessons, interval = [], getattr(reservoir, "sample_duration", None)
+    for targets, weights in zip(data.targets, data.row_weights, strict=True):
+        # A forecaster's target for each row is the sample after it.
+        due = force.updates(interval, washout + task.forecasts, len(targets) + task.forecasts)
+        rows = np.arange(due.start, due.stop, due.step) - task.forecasts
+        counted = np.zeros(len(targets))
+        counted[rows[rows >= 0]] = 1
+        lessons.append(Lesson(learner, targets, counted * weights))
+    check_updates(any(lesson.row_weights.any() for lesson in lessons))
+
+    at_rest = fused.start_trials(len(lessons), settings.input_delays, int(delays[-1]) + 1)
+    for simulation, inputs, lesson in zip(at_rest, data.inputs, lessons, strict=True):
+        predictor = Predictor(learner.weights, **ranges)  # type: ignore[arg-type]
+        if task.forecasts:
+            simulation.run(inputs[:0], predictor, Feedback(len(inputs), *limits), lesson=lesson)
+        else:
+            simulation.run(inputs, predictor, lesson=lesson)
+    if not learner.root[0, 0]:
+        raise ValueError(
+            "The reservoir was silent throughout learning. FORCE starts from an output of zero, so "
+            "the network must be active by itself. Raise its bias."
+        )
+    pipeline = Pipeline(
+        data.preprocessing,
+        settings.input_delays,
+        reservoir,
+        Predictor(learner.weights, **ranges),  # type: ignore[arg-type]
+        data.target_scaler,
+        settings.margin,
+        washout,
+    )
+    readout = settings.readout(washout=washout).fit_root(learner.root, learner.weights)
+    state = State(data.final_state, simulation.get_state()) if task.forecasts else None
+    return Fit(pipeline, readout, state)
