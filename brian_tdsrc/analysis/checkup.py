@@ -59,6 +59,8 @@ def health(model: Any, series: Any = None) -> HealthReport:
         )
     if isinstance(model, ReservoirModel):
         check_is_fitted(model)
+        if not getattr(model.reservoir_, "takes_signal", True):
+            raise TypeError("health feeds a signal, and this model takes spikes. Use simulate.")
     if series is None and not isinstance(model, Forecaster):
         raise ValueError("series is missing. Pass some typical input, such as the training data.")
     if isinstance(model, ReservoirModel):

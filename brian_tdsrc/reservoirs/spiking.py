@@ -231,7 +231,7 @@ class SpikingReservoir(CircuitReservoir):
             "coupling": 30 * nA,
             "inhibition": 19 / 30,
             "synaptic_delay": dict(zip(KINDS, [1.5, 0.8, 0.8, 0.8] * ms, strict=True)),
-            "input_scale": 4 * nA,
+            "input_scale": 3.5 * nA,
             "bias": 13.5 * nA,
             "bias_spread": 0 * nA,
             "dt": 0.1 * ms,

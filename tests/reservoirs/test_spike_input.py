@@ -11,8 +11,10 @@ from brian_tdsrc import (
     ESN,
     Classifier,
     Decoder,
+    Ensemble,
     Spikes,
     SpikingReservoir,
+    analysis,
     encode,
     from_brian,
     load,
@@ -37,12 +39,15 @@ def patterns(n_trials, seed):
     return [Spikes(cells, each * ms, duration=200 * ms) for each in times], labels
 
 
-@pytest.mark.parametrize(("n_inputs", "rate"), [(1, 200), (30, 5), (2000, 0.5), (300, 80)])
+@pytest.mark.parametrize(
+    ("n_inputs", "rate"),
+    [pytest.param(1, 200, marks=pytest.mark.slow), (30, 5), (2000, 0.5), (300, 80)],
+)
 def test_the_input_current_has_the_asked_scale_for_any_input(n_inputs, rate):
     reservoir = liquid().fit(poisson(n_inputs, rate, 20))
     record = {"I_spikes": True, "dt": 5 * ms}
     current = reservoir.simulate(poisson(n_inputs, rate, 8, 1), record).variables["I_spikes"]
-    assert np.median(current.std(axis=0)) == pytest.approx(4e-9, rel=0.1)
+    assert np.median(current.std(axis=0)) == pytest.approx(3.5e-9, rel=0.1)
     assert_allclose(current.mean(axis=0) + reservoir.bias_ * 1e-12, 13.5e-9, atol=1.5e-9)
 
 
@@ -115,6 +120,11 @@ def test_a_classifier_tells_patterns_with_equal_counts_apart(make, tmp_path):
     assert_array_equal(decisions, model.decision_function(trials))
 
 
+def test_an_ensemble_of_liquids_takes_spikes():
+    model = Ensemble(Classifier(liquid(random_state=None)), 2, random_state=0)
+    assert model.fit(*patterns(20, 0)).score(*patterns(10, 1)) == 1
+
+
 def test_a_classifier_of_spikes_simulates_and_refuses_what_needs_a_signal(tmp_path):
     trials, labels = patterns(10, 0)
     model = Classifier(liquid(), pooling=2).fit(trials, labels)
@@ -122,6 +132,7 @@ def test_a_classifier_of_spikes_simulates_and_refuses_what_needs_a_signal(tmp_pa
     assert_allclose(evidence, model.decision_function(trials))
     for call, message in [
         (lambda: model.export(tmp_path), "export feeds a sampled signal"),
+        (lambda: analysis.health(model, np.ones((99, 10))), "health feeds a signal"),
         (model.to_brian, "to_brian feeds a sampled signal"),
         (lambda: model.predict([np.ones((5, 10))]), "fitted on spikes"),
         (lambda: clone(model).set_params(window=3).fit(trials, labels), "window applies to"),
