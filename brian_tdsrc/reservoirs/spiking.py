@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from brian2 import Quantity, get_dimensions, have_same_dimensions, is_dimensionless, ms, nA, nS, pA
+from brian2 import Quantity, get_dimensions, have_same_dimensions, ms, nA, nS, pA
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
@@ -66,8 +66,7 @@ class SpikingReservoir(CircuitReservoir):
         A matrix holds your own signed weights ``[pre, post]``, in place of the six arguments above.
         A sparse one is in the unit of `weights_`. A cell with a negative weight is of the kind
         "I". A dict replaces only `coupling` and `inhibition`, with a signed weight, a range or a
-        Brian expression for each kind. Where weights have units, plain numbers in the dict are
-        multiples of `coupling`, and negative ones are multiplied by `inhibition` too.
+        Brian expression for each kind. An expression may use `coupling` and `inhibition`.
     synaptic_delay : time, (low, high), times of shape (n_neurons, n_neurons), or dict by kind
         Rounded to whole steps. A range is drawn from uniformly.
     input_fraction : float
@@ -219,6 +218,7 @@ class SpikingReservoir(CircuitReservoir):
         excitatory cell to another, and scales all the others. The input is our own choice.
         """
         share = {"excitatory_share": changes.get("excitatory_fraction", 0.8)}
+        weights = ["coupling", "2*coupling", "-inhibition*coupling", "-inhibition*coupling"]
         column = {
             "neuron": NeuronModel(
                 **cells.MAASS | {"parameters": cells.MAASS["parameters"] | share}
@@ -227,7 +227,7 @@ class SpikingReservoir(CircuitReservoir):
             "positions": (math.ceil(whole_number("n_neurons", n_neurons) / 9), 3, 3),
             "length_scale": 2,
             "connectivity": dict(zip(KINDS, [0.3, 0.2, 0.4, 0.1], strict=True)),
-            "weights": dict(zip(KINDS, [1, 2, -1, -1], strict=True)),
+            "weights": dict(zip(KINDS, weights, strict=True)),
             "coupling": 30 * nA,
             "inhibition": 19 / 30,
             "synaptic_delay": dict(zip(KINDS, [1.5, 0.8, 0.8, 0.8] * ms, strict=True)),
@@ -406,15 +406,14 @@ class SpikingReservoir(CircuitReservoir):
         else:
             pattern = random_pattern(n, self.connectivity, rng)
         wiring = Wiring(pattern, is_inhibitory)
-        if self.weights is not None:
-            weights = wiring.values("weights", self.weights, {}, rng)
-            if is_dimensionless(unit) or not is_dimensionless(weights):
-                return wiring.weights(values_in("weights", weights, unit)), plain
-        coupling = number("coupling", value_in("coupling", self.coupling, unit), low=0)
         if self.weights is None:
+            coupling = number("coupling", value_in("coupling", self.coupling, unit), low=0)
             return wiring.balanced(coupling, self.inhibition), plain
-        factors = np.where(weights < 0, number("inhibition", self.inhibition, low=0), 1)
-        return wiring.weights(np.asarray(weights) * factors * coupling), plain
+        names = {"coupling": self.coupling, "inhibition": self.inhibition}
+        if "coupling" in str(self.weights):
+            number("coupling", value_in("coupling", self.coupling, unit), low=0)
+        weights = wiring.values("weights", self.weights, names, rng)
+        return wiring.weights(values_in("weights", weights, unit)), plain
 
     def _synapse(self) -> SynapseModel:
         if not isinstance(self.synapse, SynapseModel | None):
