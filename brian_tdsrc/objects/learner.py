@@ -74,5 +74,7 @@ def add_learner(
     is_due = f"{due.start} <= {k} and {k} < {due.stop}.0 and ({k} - {due.start}) % {due.step} == 0"
     if isinstance(source := teacher.source, TimedArray):  # it ends by the network's time
         is_due += f" and t + {TOLERANCE!r} * dt < {len(source.values) * source.dt!r}"
-    runner.each_sample(f"_unused = learn_row(int({is_due}))")
+    # Brian must know that the function changes this, or it would not read it back after the run.
+    runner.variables.add_reference("_root", learner, index="_idx")
+    runner.each_sample(f"_unused = learn_row(int({is_due}))", needed_variables=["_root"])
     return learner

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+import subprocess
 
 import numpy as np
 import psutil
@@ -119,6 +120,11 @@ def test_a_regressor_feeds_itself_on_brians_devices(tmp_path):
     monitor = StateMonitor(whole, "y", 0, dt=5 * ms, when="end")
     Network(whole, monitor).run(61 * ms)
     assert_allclose(monitor.y[0, 1:], expected, atol=1e-6)
+    folder = model.export(tmp_path / "program")
+    subprocess.run(["make", "-j2"], cwd=folder, check=True, capture_output=True)
+    np.savetxt(tmp_path / "cue.csv", cue[:12])
+    subprocess.run([folder / "main", "cue.csv", "out.csv"], cwd=tmp_path, check=True)
+    assert_allclose(np.loadtxt(tmp_path / "out.csv"), expected, atol=1e-6)
     for engine in ["runtime", "cpp_standalone"]:
         model.set_params(reservoir__engine=engine).fit(cue, y)
         assert_allclose(model.predict(cue[:12]), expected, atol=1e-6)
