@@ -1,8 +1,10 @@
 """Small circuits, readouts and independent references for the tests of the Brian side."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from brian2 import Function, pA
 
 from brian_tdsrc.readout.weights import ReadoutWeights
 from brian_tdsrc.spiking.circuit import Circuit, Drive, Output, Pathway, Projection, Span
@@ -80,3 +82,10 @@ def izhikevich_spikes(circuit, inputs):
         v[fired], u[fired] = -60, u[fired] + 1
         spikes += [(neuron, step) for neuron in np.flatnonzero(fired)]
     return np.array(spikes).T
+
+
+def lif_that_only_brian_runs():
+    """The LIF cell, with its input passed through a function of the user's own."""
+    lif, same = NeuronModel.lif(), Function(lambda x: x, arg_units=[pA], return_unit=pA)
+    equations = lif.equations.replace("+ I_in +", "+ same(I_in) +")
+    return replace(lif, equations=equations, parameters={**lif.parameters, "same": same})

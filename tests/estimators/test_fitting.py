@@ -1,10 +1,9 @@
 """What a fit leaves behind, and what must not change it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from brian2 import ms
+from brian_support import lif_that_only_brian_runs
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -98,10 +97,9 @@ def test_outliers_may_cover_all_the_held_out_rows(passthrough):
 
 def test_the_closed_loop_is_validated_for_a_neuron_that_only_brian_can_run():
     lif = NeuronModel.lif()
-    shared = replace(lif, equations=f"{lif.equations}\nx : 1 (shared)")
     options = {"sample_duration": 4 * ms, "dt": 1 * ms, "filter_stages": 1}
     errors = []
-    for neuron, engine in [(lif, "fused"), (shared, "runtime")]:
+    for neuron, engine in [(lif, "fused"), (lif_that_only_brian_runs(), "runtime")]:
         reservoir = SpikingReservoir(10, neuron=neuron, engine=engine, **options)
         changes = {"training_noise": "auto", "washout": 10, "alpha": 1e-2}
         model = Forecaster(reservoir, **PLAIN | changes).fit(NOISY[:272:8])

@@ -55,7 +55,7 @@ def reservoir():
 
 @pytest.fixture(scope="module")
 def forecaster(reservoir):
-    return Forecaster(reservoir, window=1).fit(SINE[:600])
+    return Forecaster(reservoir, passthrough=False, window=1).fit(SINE[:600])
 
 
 def test_the_default_scale_is_the_current_that_makes_a_cell_fire_at_200_hz(reservoir):
@@ -79,9 +79,14 @@ def test_cells_that_saturate_get_half_of_their_range_and_deaf_ones_no_scale():
 
 
 def test_the_network_alone_continues_a_wave(reservoir):
-    forecaster = Forecaster(reservoir).fit(SINE[:600])
-    assert not forecaster.settings_.passthrough
+    forecaster = Forecaster(reservoir, passthrough=False).fit(SINE[:600])
     assert metrics.nrmse(SINE[600:630], forecaster.forecast(30)) < 0.3
+
+
+def test_by_default_a_growing_series_is_continued(reservoir):
+    growing = np.exp(np.arange(220) / 100) * (1 + 0.01 * np.random.default_rng(0).normal(size=220))
+    forecast = Forecaster(reservoir).fit(growing[:200]).forecast(20)
+    np.testing.assert_allclose(forecast, growing[200:], rtol=0.05)
 
 
 def test_a_fitted_model_streams_saves_and_pickles(forecaster, tmp_path):

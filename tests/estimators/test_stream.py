@@ -1,11 +1,11 @@
 import copy
 import pickle
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
 from brian2 import ms
+from brian_support import lif_that_only_brian_runs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -178,10 +178,9 @@ def test_calls_out_of_order_are_explained(model):
 
 def test_a_stream_that_only_brian_can_run_learns_as_a_fused_one():
     lif, results = NeuronModel.lif(), []
-    shared = replace(lif, equations=f"{lif.equations}\nx : 1 (shared)")
     options = {"sample_duration": 4 * ms, "dt": 1 * ms, "filter_stages": 1}
     series = WILD[:30] * 1.2 - 0.5  # beyond the range in which the reservoir's input is held
-    for neuron, engine in [(lif, "fused"), (shared, "runtime")]:
+    for neuron, engine in [(lif, "fused"), (lif_that_only_brian_runs(), "runtime")]:
         reservoir = SpikingReservoir(10, neuron=neuron, engine=engine, **options)
         model = Forecaster(reservoir, **LINEAR_LOOP | {"washout": 5, "alpha": 1e-2}).fit(WILD[:40])
         stream = model.stream(series[:10])

@@ -64,8 +64,9 @@ def test_every_array_of_the_wrong_size_or_with_nan_is_refused(stream, tmp_path):
         document = json.loads(members["model.json"])
     table = json.dumps(document["model"]["model"]["fitted"]["selection_results_"])
     # The latest rows of a simulation or a step may reach further back than is needed.
-    latest = [node[key] for node, key in places(document) if key in ("inputs", "features", "tapes")]
-    any_length = json.dumps([part for part in latest if part["@type"] != "InputState"])
+    rings = "inputs", "features", "tapes", "arriving", "fired"
+    latest = [node[key] for node, key in places(document) if key in rings]
+    any_length = json.dumps([part for part in latest if part.get("@type") != "InputState"])
     for name, array in arrays.items():
         if not array.size or name in table:  # nothing is computed from the table
             continue

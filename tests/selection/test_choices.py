@@ -8,6 +8,8 @@ from brian_tdsrc.pipeline.settings import Settings
 from brian_tdsrc.reservoirs.suggestions import TIMED_SPIKES
 from brian_tdsrc.selection.arguments import FEATURE_BUDGET, Request
 from brian_tdsrc.selection.candidates import refinements, time_scale
+from brian_tdsrc.selection.rival import LinearRival
+from brian_tdsrc.selection.search import Scored
 
 pytestmark = pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
 
@@ -166,3 +168,14 @@ def test_a_noisy_series_gets_a_long_and_nearly_linear_memory():
     assert max(model.settings_.powers) <= 2 and model.settings_.reach > 8
     linear = baselines.linear().fit(sunspots[:1500])
     assert model.score(sunspots[1500:2400]) > linear.score(sunspots[1500:2400]) - 0.03
+
+
+def test_far_better_forecasts_outweigh_a_worse_next_step():
+    """A noisy reservoir on a smooth series. On a short stretch the same lead may be luck."""
+
+    def scored(one_step, forecast):
+        return Scored(Settings(), np.log(one_step * forecast) / 2, one_step, forecast)
+
+    linear, reservoir = scored(0.0005, 0.2), scored(0.003, 0.011)
+    assert LinearRival(linear, n_rows=400, horizon=100).gives_way_to(reservoir, False)
+    assert not LinearRival(linear, n_rows=50, horizon=100).gives_way_to(reservoir, False)

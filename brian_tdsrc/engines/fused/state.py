@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import IntArray
 from ...checks import shaped
 from ...spiking.circuit import Circuit
+from ...spiking.neuron import SPIKE_OFFSET
 from ..statements.program import Program
 from .layout import Layout
 from .spike_queue import WORD
@@ -31,9 +32,12 @@ def restore(
     circuit: Circuit, program: Program, layout: Layout, pools: Pools, step: int, state: Any
 ) -> None:
     """The inverse of `described`. A ring may have fewer rows than ours, or spare ones of zeros."""
-    for label, places in _variables(program, layout):
+    driven = circuit.drive and f"{circuit.drive.cells.population}.{circuit.drive.variable}"
+    for k, (label, places) in enumerate(_variables(program, layout)):
         values = state["variables"][label]
-        shaped(label, np.nan_to_num(values), len(places))  # a parameter may be infinite
+        # A model's own bookkeeping may hold infinity or NaN.
+        is_finite = k < program.n_integrated or label == driven or label.endswith(SPIKE_OFFSET)
+        shaped(label, values if is_finite else np.nan_to_num(values), len(places))
         pools["values"][places] = values
     for kind, label, ring, rows, n_cells in _rings(circuit, program, layout, pools, step):
         given = shaped(label, state[kind].get(label, np.zeros((0, n_cells))), None, n_cells)

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numba
 import numpy as np
 import pytest
-from brian2 import Function, ms, nS, pA
-from brian_support import random_readout
+from brian2 import ms, nS, pA
+from brian_support import lif_that_only_brian_runs, random_readout
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -148,14 +148,8 @@ def test_a_new_refractory_period_compiles_nothing():
 
 
 def test_what_only_brian_can_run_is_named():
-    halved = Function(lambda x: x / 2, arg_units=[pA], return_unit=pA)
-    lif = NeuronModel.lif()
-    neuron = replace(
-        lif,
-        equations=lif.equations.replace("+ I_in +", "+ halved(I_in) +"),
-        parameters={**lif.parameters, "halved": halved},
-    )
-    with pytest.raises(NotFusable, match=r"halved\(\).*engine='runtime'"):
+    neuron = lif_that_only_brian_runs()
+    with pytest.raises(NotFusable, match=r"same\(\).*engine='runtime'"):
         SpikingReservoir(3, neuron=neuron).fit_transform(INPUTS)
     on_brian = SpikingReservoir(3, neuron=neuron, engine="runtime").fit(INPUTS)
     assert on_brian.fastest().engine == "runtime"
