@@ -119,7 +119,7 @@ class Units:
 
 def run_loop(network, predictor, input_delays, inputs, n_closed=0, limits=UNLIMITED):
     """The output after each input, and after each of `n_closed` samples of its own output."""
-    weights, linear, input_range, correction_range = vars(predictor).values()
+    weights, linear, input_range, correction_range, _ = vars(predictor).values()
     input_range, correction_range = (
         UNLIMITED if ends is None else ends for ends in (input_range, correction_range)
     )
