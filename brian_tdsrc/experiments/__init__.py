@@ -14,6 +14,7 @@ from . import (
     ami,
     degraded_rates,
     delay_scales,
+    force,
     lorenz,
     mackey_glass,
     memory,
@@ -35,6 +36,7 @@ EXPERIMENTS: dict[str, Callable[[Study], Result]] = {
     "ablations": ablations.run,
     "delay-scales": delay_scales.run,
     "degraded-rates": degraded_rates.run,
+    "force": force.run,
     "noise-logistic": noise_logistic.run,
     "noise-stocks": noise_stocks.run,
 }
@@ -61,7 +63,7 @@ def reproduce(
         Use few seeds and short searches: enough to see the figure, but not to judge a claim.
     engine : "fused", "runtime", "cpp_standalone" or "cuda_standalone"
         What runs each spiking network's training and test. Searches, and closed loops that are
-        restarted or tampered with, always run on "fused".
+        restarted, tampered with or learning, always run on "fused".
     prices : DataFrame or array of shape (n_days, n_stocks), optional
         Closing prices for "noise-stocks". By default, the 20 stocks that come with skfolio.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from brian2 import Network, NeuronGroup, Quantity, Synapses, ms
 
+from ..brian_internals import mark_as_run
 from ..estimators.forecaster import Forecaster
 from ..readout.force import Force
 from ..reservoirs.imported import from_brian
@@ -61,6 +62,7 @@ class Recipe:
             filter_tau=RISE_AND_DECAY,
             namespace={},
         )
+        mark_as_run([cells, synapses])
         return Forecaster(reservoir, n_lags=1, random_state=seed).set_params(**options)
 
     def force(self, start: Quantity) -> Force:

@@ -9,7 +9,7 @@ from joblib import parallel_config
 from matplotlib.image import imread
 
 from brian_tdsrc import datasets, experiments
-from brian_tdsrc.experiments import noise, noise_stocks
+from brian_tdsrc.experiments import force, noise, noise_stocks
 from brian_tdsrc.experiments.study import Effort, Study
 
 pytestmark = pytest.mark.slow
@@ -25,6 +25,7 @@ def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, parallel_config(backend="sequential"):
         patch.setattr(experiments, "QUICK", LEAST)
         patch.setattr(noise, "N_UNITS", 32)
+        patch.setattr(force, "N_CELLS", 100)
         experiments.reproduce("all", folder, quick=True, prices=PRICES)
     return folder
 
