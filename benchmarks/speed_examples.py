@@ -17,7 +17,7 @@ from brian_tdsrc import Spikes
 from brian_tdsrc.objects.assembly import Assembly
 from brian_tdsrc.parallel import using_cores
 
-SHORT, SETTLING, LONG = 100 * ms, 0.2, 1.2 * second
+SHORT, SETTLING, LONG = 1000, 0.2, 1.2 * second  # in steps, in seconds, and with units
 N_TRIALS, TRIAL, N_PEER_TRIALS = 1000, 500 * ms, 50
 
 
@@ -43,9 +43,10 @@ def rate_and_cv(cells: np.ndarray, times: np.ndarray, n_cells: int) -> np.ndarra
 
 def agreement(example: Built, reservoir, is_noisy: bool) -> str:
     """Check our spikes against those of the script's own objects, and say how they agree."""
-    duration = LONG if is_noisy else SHORT
+    duration = LONG if is_noisy else SHORT * reservoir.dt
     ours, (cells, times) = reservoir.simulate(duration=duration), spikes_in_brian(example, duration)
     if not is_noisy:
+        assert len(cells) > 100
         np.testing.assert_array_equal(ours.spike_indices, cells)
         np.testing.assert_allclose(ours.spike_times, times, atol=1e-9)
         return f"the same {len(cells):,} spikes"
