@@ -17,6 +17,7 @@ from timing import Wanted, in_turn, print_row, seconds, timer
 
 from brian_tdsrc import Forecaster, NeuronModel, SpikingReservoir, datasets, sweep
 from brian_tdsrc.engines.simulation import Feedback
+from brian_tdsrc.parallel import using_cores
 
 STEPS, ALPHA = 200, 1e-4
 REPEATS = 15  # these runs are short, and a shared machine has slow spells
@@ -92,7 +93,8 @@ def open_loop(folder: Path, work: str, reservoir: SpikingReservoir, cell: str) -
     assert np.abs(rates[:3] - theirs[:3]).mean() < (1e-6 if stages == 1 else 0.03) * rates.mean()
     assert abs(rates[:-1].mean() / theirs.mean() - 1) < 0.03
     ours = timer(lambda: at_rest.copy().run(series, record=["features"]))
-    times = in_turn(ours, peer_loop_time, repeats=REPEATS) / (len(series) * STEPS)
+    with using_cores(1):
+        times = in_turn(ours, peer_loop_time, repeats=REPEATS) / (len(series) * STEPS)
     print_row(f"{work}, {rates.mean():.0f} Hz", *times)
     return np.median(times, axis=1)
 
