@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import signal
@@ -22,6 +23,13 @@ np.random.bit_generator.randbits = ENTROPY.getrandbits
 @pytest.fixture(autouse=True, scope="module")
 def repeatable_module():
     ENTROPY.seed(0)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """Brian and Numba collect garbage often, and each time would go through all compiled code."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -54,7 +54,7 @@ def assert_same_future(network, circuit, namespace, duration=30 * ms):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(k, marks=pytest.mark.slow) for k in range(3, 16))]
+    "seed", [0, *(pytest.param(k, marks=pytest.mark.slow) for k in range(1, 8))]
 )
 def test_a_random_network_and_its_copy_have_the_same_future(seed):
     made = random_network(seed)

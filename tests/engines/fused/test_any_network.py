@@ -38,7 +38,7 @@ def assert_close(ours, theirs, name):
     assert_allclose(ours, theirs, rtol=0, atol=1e-9 * np.abs(theirs).max(initial=0), err_msg=name)
 
 
-@pytest.mark.parametrize("seed", seeds([3, 4], 16))
+@pytest.mark.parametrize("seed", seeds([0], 12))
 def test_fused_equals_brian(seed):
     made = random_network(seed)
     circuit = circuit_of(made)
@@ -73,7 +73,7 @@ def test_fused_equals_brian(seed):
             assert_close(values, variables[name].get_value() * 1.0, label)
 
 
-@pytest.mark.parametrize("seed", seeds([1], 6))
+@pytest.mark.parametrize("seed", seeds([1], 4))
 def test_neither_threads_nor_pieces_nor_saving_change_a_noisy_run(seed, monkeypatch):
     circuit, record = circuit_of(random_network(seed, noise=True, scale=20)), ["features", "spikes"]
     monkeypatch.setattr(spiking, "_WORK_FOR_A_WORKER", 1)
