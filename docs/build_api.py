@@ -56,7 +56,7 @@ def entries(name: str, thing, level: int = 2) -> list[str]:
     return [entry(name, thing, level)] + [
         entry(f"{name}.{member}", method, 3)
         for member, method in methods
-        if member[0] != "_" and member not in INTERNAL and is_ours(method)
+        if member[0] != "_" and member not in INTERNAL and callable(method) and is_ours(method)
         if method is not shared.get(member)
     ]
 

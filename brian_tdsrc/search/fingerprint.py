@@ -4,6 +4,7 @@ A key is the digest of a cloudpickle stream. Cloudpickle alone, like ``joblib.ha
 imported function by its name only, and its stream would change with line numbers and the process.
 """
 
+import dis
 import hashlib
 import inspect
 import os
@@ -92,7 +93,7 @@ class _Hasher(cloudpickle.Pickler):
         if isinstance(value, CodeType):
             self._words.update(text for text in value.co_consts if isinstance(text, str))
             names = (value.co_names, value.co_varnames, value.co_freevars, value.co_argcount)
-            return value.co_code, value.co_consts, value.co_exceptiontable, value.co_flags, names
+            return value.co_code, _constants(value), value.co_exceptiontable, value.co_flags, names
         if isinstance(value, ModuleType):
             if library := _library(value.__name__):
                 return [library]
@@ -142,6 +143,16 @@ def _references(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _references(inner, namespace)
+
+
+def _constants(code: CodeType) -> Any:
+    """All but the line number, which Python 3.13 loads second in the body of a class."""
+    if "__firstlineno__" not in code.co_names:
+        return code.co_consts
+    name, _, *rest = (
+        step.argval for step in dis.get_instructions(code) if step.opcode in dis.hasconst
+    )
+    return name, *rest
 
 
 def _describe_class(cls: type) -> list[Any]:

@@ -251,14 +251,21 @@ class _Block(ast.NodeTransformer):
         if owner not in translator.numbers:
             k, role = translator.parts[owner]
             array = translator.array(k, "size" if own_name == "N" else "start", role, True)
-        elif own_name == "delay" and self.label.startswith("pathway"):
-            array = translator.array(self.k, "delay", self.label.split()[1], False)
+        elif pathway := self._delayed_pathway(own_name):
+            array = translator.array(self.k, "delay", pathway, False)
         else:
             kind = "places" if variable.read_only else "variable"
             array = translator.array(translator.numbers[owner], kind, own_name, variable.scalar)
         if variable.scalar or index == "0":
             return self._read(array, SHARED)
         return self._read(array, OWN if index in _OWN_INDICES else self.access(index))
+
+    def _delayed_pathway(self, name: str) -> str | None:
+        """The pathway whose delays have this name. From Brian 2.11 on, the name says which."""
+        if name == "delay" and self.label.startswith("pathway"):
+            return self.label.split()[1]
+        pathways = getattr(self.model, "pathways", ())
+        return next((pathway for pathway in pathways if name == f"_{pathway}_delay"), None)
 
     def _read(self, array: str, place: str) -> str:
         local = f"{array}_at_{place}"
