@@ -14,6 +14,9 @@ from .objects.rate_filter import RateFilter as RateFilter
 from .objects.readout_group import ReadoutGroup as ReadoutGroup
 from .objects.reservoir_group import ReservoirGroup as ReservoirGroup
 from .pipeline.limits import OutOfRangeWarning as OutOfRangeWarning
+from .pipeline.stages import Difference as Difference
+from .pipeline.stages import RollingScale as RollingScale
+from .pipeline.stages import Sign as Sign
 from .readout.delay_readout import DelayReadout as DelayReadout
 from .readout.force import Force as Force
 from .reservoirs.esn import ESN as ESN

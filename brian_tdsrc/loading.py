@@ -121,7 +121,7 @@ def _check_stream(stream: Stream) -> None:
     agree("the outputs", n_outputs, stream.output_layout.n_channels)
     number("forgetting", stream.forgetting, 0, 1, above=True)
     if latest := stream.latest:
-        n_rows = len(shaped("levels", latest.levels, None, n_channels))
+        n_rows = len(shaped("levels", latest.levels, None, pipeline.preprocessing.level_width))
         shaped("predictions", latest.predictions, n_rows, n_outputs)
         inputs, features = latest.tapes or stream.running.simulation.recent()
         for tape, width, delays in [

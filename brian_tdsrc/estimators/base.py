@@ -16,6 +16,7 @@ from ..parallel import using_cores
 from ..pipeline.fitted import Pipeline
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings
+from ..pipeline.stages import InputStages, Stage
 from ..pipeline.task import Task
 from ..reservoirs.base import Reservoir
 from ..reservoirs.circuit import CircuitReservoir
@@ -38,6 +39,9 @@ class ReservoirModel(Saveable, BaseEstimator):
     ----------
     reservoir : SpikingReservoir, ESN or the result of `from_brian`, optional
         By default ``SpikingReservoir()``. It is copied, and never changed.
+    input_stages : list of Difference, Sign and RollingScale, optional
+        Changes that are made to the input, in this order, before all else. A `Forecaster` models
+        the series that they give, and undoes them on its estimates.
     n_lags : int or "auto", optional
         How many copies of the features the readout sees, the present one included.
     lag_step : int or "auto"
@@ -76,7 +80,7 @@ class ReservoirModel(Saveable, BaseEstimator):
     pipeline_ : Pipeline
         The fitted model as frozen data, which predictions, streams and exports all use.
     scaler_ : Scaler
-        The `mean_` and `scale_` of each input channel.
+        The `mean_` and `scale_` of each input channel, after any `input_stages`.
     reservoir_ : the fitted copy of `reservoir`
     readout_ : DelayReadout
         It works in scaled units, and learns what the linear part leaves over.
@@ -88,6 +92,7 @@ class ReservoirModel(Saveable, BaseEstimator):
 
     reservoir: Reservoir | None = None
     _: KW_ONLY
+    input_stages: Sequence[Stage] | None = None
     n_lags: int | str | None = None
     lag_step: int | str = "auto"
     delays: Sequence[int] | None = None
@@ -208,7 +213,8 @@ class ReservoirModel(Saveable, BaseEstimator):
         reservoir, noise_seed = self._seeded_reservoir()
         washout = None if self.washout is None else whole_number("washout", self.washout, low=0)
         parts |= {"washout": washout, "noise_seed": noise_seed, "hint": series.transposed_hint}
-        return reservoir, Task(series.trials, **parts)
+        stages, trials = InputStages.of(self.input_stages, series.trials)
+        return reservoir, Task(trials, stages=stages, **parts)
 
     def _store(self, **fitted: Any) -> Self:
         """Replace all that an earlier fit left. This comes last, so a failure leaves that whole."""

@@ -22,6 +22,8 @@ from ..pipeline.pooling import pooled
 from ..pipeline.preprocessing import Preprocessing
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import TrialSettings
+from ..pipeline.stages import InputStages
+from ..pipeline.staging import with_stages
 from ..pipeline.task import Task, with_noise
 from ..pipeline.training import input_range
 from ..pipeline.trial_means import TrialMeans
@@ -113,11 +115,13 @@ class Classifier(ClassifierMixin, ReservoirModel):
             arguments["pooling"] = "auto"
         _check_lengths([] if are_spikes else trials, washout)
         trials, weights = [trials[k] for k in counted], weights[counted] / weights[counted].mean()
+        stages = InputStages((), np.empty(0))
         if are_spikes:
             arguments |= self._spike_arguments()
             preprocessing = Preprocessing(Scaler.identity(0), np.empty((2, 0)))
             reservoir.fit(trials)
         else:
+            stages, trials = InputStages.of(self.input_stages, trials)
             preprocessing = Preprocessing.of(trials)
             trials = [preprocessing.scaler.transform(x) * preprocessing.varies for x in trials]
         task = Task(trials, list(targets), weights=list(weights), washout=washout, noise_seed=seed)
@@ -135,9 +139,9 @@ class Classifier(ClassifierMixin, ReservoirModel):
             fit = means.fit(settings, targets, weights, ridge_strengths(request))
         predictor = Predictor(fit.weights, input_range=input_range(preprocessing, bounded=False))
         parts = preprocessing, settings.input_delays, reservoir, predictor
-        unscaled = Scaler.identity(predictor.n_outputs)
+        pipeline = Pipeline(*parts, Scaler.identity(predictor.n_outputs), settings.margin, washout)
         return self._store(
-            pipeline_=Pipeline(*parts, unscaled, settings.margin, washout),
+            pipeline_=with_stages(pipeline, stages, extend_washout=False),
             settings_=replace(settings, alpha=fit.alpha),
             selection_results_=search.table(settings),
             input_layout_=layout,
@@ -250,8 +254,9 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _spike_arguments(self) -> dict[str, Any]:
         """The arguments for a reservoir that takes spikes, which has no window to choose."""
-        for name, idle in [("window", 1), ("passthrough", False), ("training_noise", 0)]:
-            if getattr(self, name) not in (None, "auto", idle):
+        idle = {"window": 1, "passthrough": False, "training_noise": 0, "input_stages": []}
+        for name, value in idle.items():
+            if getattr(self, name) not in (None, "auto", value):
                 raise ValueError(f"{name} applies to a signal, and X holds spikes. Leave it out.")
         free = {name: "auto" for name in ("n_lags", "lag_decay") if getattr(self, name) is None}
         return free | {"window": 1}

@@ -1,13 +1,14 @@
 """What `Forecaster` and `Regressor` share."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..parallel import using_cores
+from ..pipeline.staging import with_stages
 from ..pipeline.task import Task
 from ..readout.delay_readout import DelayReadout
 from ..readout.force import Force
@@ -109,7 +110,7 @@ class SeriesModel(ReservoirModel):
         def fit(**changes: Any) -> Any:
             model = clone(self).set_params(**changes)
             with using_cores(self.n_jobs):
-                return model._finish(shared.fit(changes), described)
+                return model._finish(shared.fit(changes), task, described)
 
         return fit
 
@@ -124,10 +125,16 @@ class SeriesModel(ReservoirModel):
                 outcome = choose_and_fit(Request.of(vars(self), reservoir), task, reservoir)
             else:
                 outcome = fit_with_learning(vars(self), task, reservoir)
-        return self._finish(outcome, described)
+        return self._finish(outcome, task, described)
 
-    def _finish(self, outcome: Outcome, described: dict[str, Any]) -> Self:
-        fit = outcome.fit
+    def _finish(self, outcome: Outcome, task: Task, described: dict[str, Any]) -> Self:
+        fit, stages = outcome.fit, task.stages
+        if stages is not None and stages.stages:
+            fit = replace(fit, pipeline=with_stages(fit.pipeline, stages, self.washout is None))
+            if fit.state is not None:
+                recent = stages.apply(described["series_"].trials[0]).recent
+                inputs = fit.state.inputs._replace(recent=recent)
+                fit = replace(fit, state=fit.state._replace(inputs=inputs))
         return self._store(
             pipeline_=fit.pipeline,
             readout_=fit.readout,

@@ -74,8 +74,8 @@ class Stream(Saveable):
         samples, block = _read("X", X, self.model.input_layout_)
         running = self.running
         if block is None:
-            prediction = running.step(samples[0])
-            self.latest = LatestStep(prediction[None], running.inputs.level[None])
+            prediction, levels = running.step(samples[0])
+            self.latest = LatestStep(prediction[None], levels[None])
             return prediction[0] if self.output_layout.flat else prediction.copy()
         remedy = "Feed the samples between, or start a new stream."
         block.check_starts_at(self.latest and self.latest.next_time, remedy)

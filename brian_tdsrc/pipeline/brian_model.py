@@ -14,6 +14,7 @@ from ..objects.signals import LoopSwitch, Signal
 from .fitted import Pipeline
 from .limits import MARGIN, widened
 from .scaler import Scaler
+from .staging import StagedPreprocessing
 
 
 class BrianModel(PredictorGroup):
@@ -48,6 +49,11 @@ class BrianModel(PredictorGroup):
             raise TypeError(
                 "Only a model that is driven by a signal can be one Brian object, or be exported. "
                 "For spikes, build a ReservoirGroup and a ReadoutGroup."
+            )
+        if isinstance(pipeline.preprocessing, StagedPreprocessing):
+            raise TypeError(
+                "A Brian network cannot run input_stages. Fit without them, or use stream() or "
+                'export(folder, engine="c"), which can.'
             )
         if not pipeline.forecasts and (inputs is None or closed_from is not None):
             raise TypeError(

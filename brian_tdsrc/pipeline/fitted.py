@@ -109,10 +109,9 @@ class Pipeline:
 
     def scaled_targets(self, truth: FloatArray, levels: FloatArray) -> FloatArray:
         """The inverse of `unscaled`."""
-        scaler = self.target_scaler or self.preprocessing.scaler
-        return scaler.transform(
-            truth - self.preprocessing.difference * levels if self.forecasts else truth
-        )
+        if self.target_scaler is None:
+            return self.preprocessing.targets(truth, levels)
+        return self.target_scaler.transform(truth)
 
 
 @dataclass(eq=False)
@@ -131,13 +130,13 @@ class RunningPipeline:
         self.simulation, self.inputs = simulation, prepared.state
         return prepared, run
 
-    def step(self, sample: FloatArray) -> FloatArray:
-        """Feed one 1-D sample, which must not change later, and return the output after it."""
+    def step(self, sample: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Feed one 1-D sample, which must not change later. Return the output, and its levels."""
         pipeline = self.pipeline
-        scaled, inputs = pipeline.preprocessing.apply_one(sample, self.inputs)
+        scaled, levels, inputs = pipeline.preprocessing.apply_one(sample, self.inputs)
         output = self.simulation.step(scaled, pipeline.predictor)
         self.inputs = inputs
-        return pipeline.unscaled(output, inputs.level)
+        return pipeline.unscaled(output, levels), levels
 
     def forecast(self, n_steps: int, name: str, record: Any = ()) -> tuple[FloatArray, Run]:
         """Close the loop on a copy of the simulation. Errors call what was fed `name`."""

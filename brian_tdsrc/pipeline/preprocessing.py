@@ -27,6 +27,7 @@ class InputState(NamedTuple):
     previous: FloatArray  # the latest sample, in the user's units
     level: FloatArray  # the latest sample that was not held back as an outlier
     n_held: FloatArray  # how many samples in a row have been held back, in each channel
+    recent: tuple[FloatArray, ...] = ()  # the latest input of each input stage, if there are any
 
 
 class Prepared(NamedTuple):
@@ -88,6 +89,11 @@ class Preprocessing:
         """A lasting jump makes one large change, but many large values."""
         return (1 if self.difference else 3) * self.hold_outliers
 
+    @property
+    def level_width(self) -> int:
+        """How many columns `levels` have."""
+        return len(self.scaler.mean_)
+
     def at_rest(self) -> InputState:
         mean = self.scaler.mean_
         return InputState(0, self.trained_range, mean, mean, np.zeros_like(mean))
@@ -108,21 +114,25 @@ class Preprocessing:
             start += len(rows)
         return Prepared(scaled, levels, state)
 
-    def apply_one(self, sample: FloatArray, state: InputState) -> tuple[FloatArray, InputState]:
+    def apply_one(self, sample: FloatArray, state: InputState) -> Prepared:
         """Like `apply` for one 1-D sample, but quick while that lies inside the range so far."""
         scaled = self.scaler.transform(sample - state.level if self.difference else sample)
-        n_samples, seen, previous, level, n_held = state
+        n_samples, seen, previous, level, n_held, _ = state
         values, (low, high) = scaled.tolist(), seen.tolist()  # far quicker for a few channels
         is_inside = all(map(le, low, values)) and all(map(le, values, high))
         if n_samples and previous is level and is_inside:
-            return scaled, InputState(n_samples + 1, seen, sample, sample, n_held)
-        prepared = self.apply(sample[None], state)
-        return prepared.scaled[0], prepared.state
+            return Prepared(scaled, sample, InputState(n_samples + 1, seen, sample, sample, n_held))
+        scaled, levels, state = self.apply(sample[None], state)
+        return Prepared(scaled[0], levels[0], state)
 
     def estimates(self, outputs: FloatArray, levels: FloatArray) -> FloatArray:
         """Scaled estimates of the sample after each of `levels`, in the user's units."""
         values = self.scaler.inverse_transform(outputs)
         return values + levels if self.difference else values
+
+    def targets(self, truth: FloatArray, levels: FloatArray) -> FloatArray:
+        """The inverse of `estimates`."""
+        return self.scaler.transform(truth - self.difference * levels)
 
     def continued(self, forecast: FloatArray, state: InputState) -> FloatArray:
         """A scaled forecast that follows `state`, in the user's units."""

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import FloatArray
 from .preprocessing import InputState, Preprocessing, rare_extremes
 from .scaler import Scaler
+from .stages import InputStages
 
 _ROWS_A_WILD_TARGET = 1000  # a regressor may well learn extremes that come more often
 _ROWS_AFTER_AN_OUTLIER = 32  # whose lags and windows still hold its stand-in
@@ -24,6 +25,7 @@ class Task:
     washout: int | None = None
     noise_seed: int = 0
     hint: str = ""  # to add to an error about too few samples
+    stages: InputStages | None = None  # which made the `inputs` from the user's trials
 
     @property
     def forecasts(self) -> bool:

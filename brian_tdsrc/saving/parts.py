@@ -23,6 +23,8 @@ from ..pipeline.fitted import Pipeline, RunningPipeline, State
 from ..pipeline.preprocessing import InputState, Preprocessing
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings, TrialSettings
+from ..pipeline.stages import Difference, InputStages, RollingScale, Sign
+from ..pipeline.staging import StagedPreprocessing
 from ..readout.delay_readout import DelayReadout
 from ..readout.force import Force
 from ..readout.moments import Moments
@@ -69,6 +71,11 @@ def resumed(pipeline: Pipeline, state: State) -> RunningPipeline:
     _check_range("seen", state.inputs.seen, n_channels)
     for name in ("previous", "level", "n_held"):
         shaped(name, getattr(state.inputs, name), n_channels)
+    stages = getattr(pipeline.preprocessing, "stages", None)
+    started = stages.stages if stages and state.inputs.n_samples else ()
+    agree("the input stages", len(started), len(state.inputs.recent))
+    for stage, rows in zip(started, state.inputs.recent, strict=True):
+        shaped("recent", rows, min(stage.memory, state.inputs.n_samples), n_channels)
     if "fed" in state.simulation:
         shaped("fed", state.simulation["fed"], None, n_channels)
     return pipeline.resume(state)
@@ -107,6 +114,9 @@ def _check_scaler(scaler: Scaler) -> None:
 
 def _check_preprocessing(part: Preprocessing) -> None:
     _check_range("trained_range", part.trained_range, len(part.scaler.mean_))
+    if isinstance(part, StagedPreprocessing):
+        usual = shaped("usual", part.stages.usual, len(part.stages.stages), len(part.scaler.mean_))
+        number("A usual size", usual.min(), 0, above=True)
 
 
 def _check_weights(weights: ReadoutWeights) -> None:
@@ -285,6 +295,9 @@ PARTS: list[Kind] = [
     estimator(NoReservoir, optional=["input_layout_"]),
     record(Pipeline, _check_pipeline),
     record(Preprocessing, _check_preprocessing),
+    record(StagedPreprocessing, _check_preprocessing),
+    record(InputStages),
+    *(record(stage, stage.check) for stage in (Difference, Sign, RollingScale)),
     record(Scaler, _check_scaler),
     record(ReadoutWeights, _check_weights),
     record(Force),

@@ -63,7 +63,7 @@ def test_any_pieces_equal_the_whole(series, difference, hold_outliers, cuts):
     whole, state, rows = fitted.apply(series), fitted.at_rest(), []
     for piece in np.split(series, sorted(cuts)):
         if len(piece) == 1:
-            scaled, state = fitted.apply_one(piece[0], state)
+            scaled, _, state = fitted.apply_one(piece[0], state)
         else:
             scaled, _, state = fitted.apply(piece, state)
         rows.append(scaled)
