@@ -12,7 +12,6 @@ from scipy.linalg import svdvals
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
-from ..brian_internals import get_identifiers
 from ..engines.probes import Probe
 from ..estimators.base import ReservoirModel
 from ..estimators.forecaster import Forecaster
@@ -21,6 +20,7 @@ from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings
 from ..reservoirs.base import NO_WINDOW, Reservoir
 from ..reservoirs.circuit import CircuitReservoir
+from ..reservoirs.drift import tested_variables
 from ..reservoirs.imported import ImportedReservoir
 from ..series import Layout, Series
 from ..spiking.circuit import Circuit, Population
@@ -78,7 +78,7 @@ def health(model: Any, series: Any = None) -> HealthReport:
         trials = _checked(layout.read("series", series))
     else:
         trials = _checked(Series.read("series", series))
-        model = Settings().drawn(model, trials[0].shape[1])
+        model = Settings().drawn(model, list(map(Scaler.of(trials).transform, trials)))
     return _reservoir_health(model, NO_WINDOW, list(map(Scaler.of(trials).transform, trials)))
 
 
@@ -125,8 +125,9 @@ def _lowest_potential(reservoir: Any, input_delays: IntArray, inputs: FloatArray
     circuit, lowest = reservoir.circuit_, np.inf
     columns: dict[str, list[int]] = {}
     for (cells, _), first in zip(circuit.outputs, circuit.first_features, strict=True):
-        for name in _potentials(circuit.populations[cells.population]):
-            columns.setdefault(name, []).extend(range(first, first + cells.size))
+        for name, dim in tested_variables(circuit.populations[cells.population]).items():
+            if dim == volt.dim:
+                columns.setdefault(name, []).extend(range(first, first + cells.size))
     if not (names := [Probe(*entry) for entry in columns.items()]):
         return None
     simulation = reservoir.fastest().start(input_delays)
@@ -136,15 +137,6 @@ def _lowest_potential(reservoir: Any, input_delays: IntArray, inputs: FloatArray
         recorded = simulation.run(inputs[start : start + n_rows], record=names).variables
         lowest = min(lowest, *(values.min() for values in recorded.values()))
     return float(lowest)
-
-
-def _potentials(cells: Population) -> list[str]:
-    """The state variables in volts that the threshold tests, itself or through subexpressions."""
-    equations, tested = Equations(cells.equations), get_identifiers(cells.events.get("spike", ""))
-    for name, expression in equations.get_substituted_expressions(include_subexpressions=True):
-        if name in tested & equations.subexpr_names:
-            tested |= expression.identifiers
-    return sorted(n for n in tested & equations.diff_eq_names if equations[n].dim == volt.dim)
 
 
 def _after_random_past(

@@ -133,7 +133,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
         with using_cores(self.n_jobs):
             settings = best_for_trials(request, task, reservoir, search)
             if not are_spikes:
-                reservoir = settings.drawn(reservoir, layout.n_channels)
+                reservoir = settings.drawn(reservoir, trials)
                 trials = with_noise(trials, settings.training_noise, task.noise_seed)
             (means,) = TrialMeans.gather(reservoir, [settings], trials, washout)
             fit = means.fit(settings, targets, weights, ridge_strengths(request))

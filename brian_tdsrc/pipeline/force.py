@@ -19,8 +19,10 @@ def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reserv
     if not getattr(reservoir, "takes_signal", True):
         raise ValueError("FORCE feeds the output back, so the reservoir needs a signal as input.")
     data, washout = task.scaled(False, False), default_washout(task, reservoir, settings.reach)
-    n_channels, n_outputs = data.inputs[0].shape[1], data.targets[0].shape[1]
-    reservoir = settings.drawn(reservoir, n_channels + (0 if task.forecasts else n_outputs))
+    n_outputs, fed = data.targets[0].shape[1], data.inputs
+    if not task.forecasts:
+        fed = [np.hstack(pair) for pair in zip(data.inputs, data.targets, strict=True)]
+    reservoir = settings.drawn(reservoir, fed)
     if not (fused := reservoir.fastest()).is_fused:
         raise ValueError(
             "An estimator learns by FORCE on the fused engine, which cannot run this network. Use "

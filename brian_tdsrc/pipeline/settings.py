@@ -1,16 +1,18 @@
 """The settings around a reservoir, once every default and automatic choice is made."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
 
-from ..arrays import IntArray
+from ..arrays import FloatArray, IntArray
 from ..checks import MAX_FEATURES, number, one_of, whole_number
 from ..readout.delay_readout import DelayReadout
-from ..readout.stack import MAX_DELAY, check_powers, lag_delays
+from ..readout.stack import MAX_DELAY, check_powers, lag_delays, stack
 from ..reservoirs.base import Reservoir
+from ..reservoirs.target_rate import excerpt
 from .limits import MARGIN
 from .linear import MAX_LAGS, MAX_SEASON
 from .pooling import checked_pooling
@@ -84,9 +86,10 @@ class Settings:
         """How many stacked features the readout weighs, besides any input passed through."""
         return self.n_parts * len(self.readout_delays) * len(self.powers) * reservoir.n_outputs
 
-    def drawn(self, reservoir: Reservoir, n_channels: int) -> Reservoir:
-        """A copy of `reservoir`, fitted to take this window of that many channels."""
-        return reservoir.drawn(n_channels, self.window)
+    def drawn(self, reservoir: Reservoir, inputs: Sequence[FloatArray]) -> Reservoir:
+        """A copy of `reservoir`, fitted to take this window of these scaled trials."""
+        rows = np.zeros_like(inputs[0][:1]) if reservoir.target_rate is None else excerpt(inputs)
+        return reservoir.drawn(stack(rows, self.input_delays), self.window)
 
     def readout(self, **more: Any) -> DelayReadout:
         """An unfitted readout with these settings."""

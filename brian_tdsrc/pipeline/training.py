@@ -243,10 +243,12 @@ class Trainer:
 
     def _drawn_for(self, settings: Settings) -> Reservoir:
         def draw() -> Reservoir:
-            reservoir = settings.drawn(self.reservoir, self.task.inputs[0].shape[1])
+            reservoir = settings.drawn(self.reservoir, self.data.scaled(settings).inputs)
             return reservoir.fastest() if self.fastest else reservoir
 
-        return self._drawn.get(settings.window, draw)
+        sees_values = self.reservoir.target_rate is not None
+        key = _blocks_key(replace(settings, training_noise=0)) if sees_values else settings.window
+        return self._drawn.get(key, draw)
 
 
 def default_washout(task: Task, reservoir: Reservoir, reach: int, linear_reach: int = 0) -> int:

@@ -31,10 +31,10 @@ class NoReservoir(Reservoir):
         defaults = dict.fromkeys(["n_lags", "lag_decay"], AUTO)
         return replace(RATE_UNITS, defaults=defaults)
 
-    def drawn(self, n_channels: int, window: int) -> Self:
+    def drawn(self, windows: FloatArray, window: int) -> Self:
         if window > 1:
             raise ValueError("Without a reservoir there is no window. Raise n_lags instead.")
-        return super().drawn(n_channels, window)
+        return super().drawn(windows, window)
 
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Any:
         return self

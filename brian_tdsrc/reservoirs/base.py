@@ -25,22 +25,24 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     n_neurons: int
     random_state: Any
     input_layout_: Layout  # absent if only the width is known, as after a fit on a plain array
+    target_rate: Any = None  # only with one do the values of the input matter to `fit`
     feature_units: str | None = None  # for results of a type that carries units
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draw the weights, and remember the channels, units and sampling step of `X`.
 
-        The values of `X` do not matter, and `y` is ignored.
+        The values of `X` matter only to a `target_rate`, and `y` is ignored.
         """
-        layout = Series.read("X", X).layout
-        self._fit_channels(layout.n_channels).input_layout_ = layout
+        series = Series.read("X", X)
+        layout = series.layout
+        self._fit_input(layout.n_channels, series.trials).input_layout_ = layout
         if layout == Layout(layout.n_channels, layout.flat, None):
             del self.input_layout_
         return self
 
-    def drawn(self, n_channels: int, window: int) -> Self:
-        """A copy that is fitted to take this many samples of a signal at once."""
-        return clone(self).fit(np.zeros((1, n_channels * window)))
+    def drawn(self, windows: FloatArray, window: int) -> Self:
+        """A copy that is fitted to these rows, each of which holds `window` samples of a signal."""
+        return clone(self).fit(windows)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
@@ -126,6 +128,10 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     @abstractmethod
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         """Check the parameters, and return the fitted attributes."""
+
+    def _fit_input(self, n_channels: int, typical: Sequence[Any], **more: Any) -> Self:
+        """Draw the weights, and set whatever depends on these `typical` trials of input."""
+        return self._fit_channels(n_channels, **more)
 
     def _fit_channels(self, n_channels: int, **more: Any) -> Self:
         n_neurons = whole_number("n_neurons", self.n_neurons, high=MAX_NEURONS)

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from brian2 import Quantity
+from brian2 import Hz, Quantity
+from sklearn.base import clone
 
 from ..arrays import FloatArray, IntArray
-from ..checks import MAX_VALUES, one_of, random_generator, whole_number, within_limit
+from ..checks import MAX_VALUES, number, one_of, random_generator, whole_number, within_limit
 from ..engines.fused.spiking import SpikingSimulation
 from ..engines.simulation import Run, Simulation
 from ..engines.statements.program import NotFusable
@@ -19,9 +20,11 @@ from ..spiking.chains import chains_of, stage_times
 from ..spiking.circuit import NO_EVENTS, Circuit, Events
 from ..spiking.spikes import is_one_recording, read_spikes, read_trials
 from ..time_grid import grid_position
-from ..units import seconds, whole_steps
+from ..units import seconds, value_in, whole_steps
 from .base import NO_WINDOW, Reservoir
+from .input_scale import probed_scale
 from .recording import Recording, VariablesToRecord, outputs_to_record
+from .target_rate import RateMeter, bias_for
 
 ENGINES = ("fused", "runtime", "cpp_standalone", "cuda_standalone")
 MAX_FILTER_STAGES = 16
@@ -35,6 +38,7 @@ class CircuitReservoir(Reservoir):
     feature_units: str | None = "Hz"
     _input_names: Any = None  # of the cells that send the input spikes
 
+    bias_: Any
     dt: Quantity
     sample_duration: Quantity
     filter_tau: Any
@@ -54,14 +58,13 @@ class CircuitReservoir(Reservoir):
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Draw the weights, and remember the channels, units and sampling step of `X`.
 
-        The values of `X` do not matter, and `y` is ignored. A reservoir whose input is spikes, or
-        that has none, only draws its noise.
+        The values of `X` matter only to a `target_rate`, which is reached on them, or with no input
+        if there is no `X`. `y` is ignored.
         """
         if self.takes_signal:
-            return super().fit(X)
-        if X is not None:
-            copy.copy(self)._fit_channels(0)._spike_trials(X)
-        return self._fit_channels(0)
+            return super().fit(self._no_input() if X is None else X)
+        trials = [] if X is None else copy.copy(self)._fit_channels(0)._spike_trials(X)[0]
+        return self._fit_input(0, trials)
 
     def transform(self, X: Any) -> Any:
         """Start from rest, feed `X` unscaled, and return the features after each sample.
@@ -78,7 +81,7 @@ class CircuitReservoir(Reservoir):
         """
         if self.takes_signal:
             return super().transform(X)
-        return self._ready().play(X, None, ["features"], lambda run: run.features)
+        return self._ready(X).play(X, None, ["features"], lambda run: run.features)
 
     def simulate(
         self,
@@ -110,7 +113,7 @@ class CircuitReservoir(Reservoir):
         if (X is None) == (duration is None) and (X is None or self.takes_signal):
             raise TypeError("simulate needs either an input or a duration, as in duration=second.")
         has_signal = self.takes_signal and X is not None
-        reservoir = copy.copy(self if has_signal else self._ready())
+        reservoir = copy.copy(self if has_signal else self._ready(X))
         if random_state is not None:
             reservoir.noise_seed_ = int(random_generator(random_state).integers(2**31))
         circuit = reservoir.circuit_
@@ -120,11 +123,7 @@ class CircuitReservoir(Reservoir):
         return reservoir.play(X, duration, outputs, lambda run: label(run, circuit, record))
 
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
-        if one_of("engine", self.engine, ENGINES) == "fused":
-            return SpikingSimulation(self.circuit_, input_delays, memory)
-        from ..engines.brian import BrianSimulation
-
-        return BrianSimulation(self.circuit_, input_delays.tolist(), memory, self.engine)
+        return self._start(self.circuit_, input_delays, memory)
 
     def side_by_side(
         self, function: Callable[[Item], Result], jobs: Sequence[Item]
@@ -162,12 +161,51 @@ class CircuitReservoir(Reservoir):
             )
         return None
 
-    def _ready(self) -> Self:
+    def _start(self, circuit: Circuit, delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
+        if one_of("engine", self.engine, ENGINES) == "fused":
+            return SpikingSimulation(circuit, delays, memory)
+        from ..engines.brian import BrianSimulation
+
+        return BrianSimulation(circuit, delays.tolist(), memory, self.engine)
+
+    def _ready(self, spikes: Any = None) -> Self:
         """This reservoir if it is fitted, and otherwise a copy that is."""
-        if self.__sklearn_is_fitted__():
-            return self
-        n_channels = len(np.atleast_2d(np.asarray(getattr(self, "input_weights", None))))
-        return copy.copy(self)._fit_channels(n_channels if self.takes_signal else 0)
+        return self if self.__sklearn_is_fitted__() else copy.copy(self).fit(spikes)
+
+    def _no_input(self) -> FloatArray:
+        """One row of zeros, as wide as the arguments alone say that the input is."""
+        return np.zeros((1, len(np.atleast_2d(np.asarray(getattr(self, "input_weights", None))))))
+
+    def _probed_scale(self, dim: Any, **changes: Any) -> Any:
+        """An `input_scale` in these dimensions, measured on a copy with these `changes`."""
+        probe = clone(self).set_params(random_state=0, **changes)._fit_channels(1)
+        return probed_scale(probe.circuit_, dim, probe.fastest()._start)
+
+    def _fit_input(self, n_channels: int, typical: Sequence[Any], **more: Any) -> Self:
+        if (target := self._target_rate()) is None:
+            return self._fit_channels(n_channels, **more)
+        drawn = copy.copy(self)._fit_channels(n_channels, **more)  # a refusal changes nothing
+        meter = RateMeter(drawn.circuit_, target, typical)
+        start = drawn.fastest()._start  # so that all engines get the same bias
+
+        def biased(change: float) -> CircuitReservoir:
+            changed = copy.copy(drawn)
+            changed.bias_ = drawn.bias_ + change
+            return changed
+
+        change = bias_for(target, lambda x: meter.rate(biased(x).circuit_, start), drawn._bias_step)
+        self.__dict__.update(vars(biased(change)))
+        return self
+
+    def _target_rate(self) -> float | None:
+        if self.target_rate is None:
+            return None
+        return number("target_rate", value_in("target_rate", self.target_rate, Hz), 0, above=True)
+
+    @property
+    @abstractmethod
+    def _bias_step(self) -> float:
+        """A small change of `bias_`, with which the search for a `target_rate` begins."""
 
     def _spike_trials(self, X: Any) -> tuple[list[Any], bool]:
         """The trials in `X`, and whether it is a single one."""

@@ -19,10 +19,12 @@ from ..importing.constants import named_constants, plain_values, with_constant
 from ..spiking.circuit import Circuit
 from ..units import seconds
 from .circuit import ENGINES, MAX_FILTER_STAGES, CircuitReservoir
-from .input_scale import probed_scale
+from .drift import with_drift
+from .input_scale import least_input
 from .suggestions import ANY_SPIKES, Suggestions
 
 _SAMPLE_DURATION = 0.02  # seconds
+_DRIFT_STEP = 0.05  # a second: in volts, that moves a cell of 20 ms by 1 mV
 
 
 def from_brian(
@@ -33,6 +35,7 @@ def from_brian(
     sample_duration: Quantity | None = None,
     input_scale: Any = None,
     input_weights: Any = None,
+    target_rate: Quantity | None = None,
     filter_tau: Quantity | None = None,
     filter_stages: int = 3,
     namespace: Mapping[str, Any] | None = None,
@@ -61,6 +64,10 @@ def from_brian(
     input_weights : array of shape (n_channels, n_neurons) in the input's units, optional
         Your own weights, in place of `input_scale`. They apply to the present sample of an
         estimator's window, unless they have rows for all of its samples, the newest first.
+    target_rate : frequency, optional
+        The mean rate of the output's cells, which `fit` reaches by adding one constant to the
+        input's variable. If the input is spikes or there is none, it adds one to the derivative of
+        those cells' membrane potential, as a bias current would.
     filter_tau, filter_stages : time and int
         The rate filter is a chain of this many first-order stages, each with this time constant.
         A list, such as ``[2, 20] * ms``, gives the stages one by one. By default their sum is three
@@ -96,14 +103,17 @@ def from_brian(
         sample_duration=sample_duration,
         input_scale=input_scale,
         input_weights=copy.copy(input_weights),
+        target_rate=target_rate,
         filter_tau=filter_tau,
         filter_stages=filter_stages,
         engine=engine,
         random_state=random_state,
     )
     if circuit.drive is not None and input_scale is None and input_weights is None:
-        reservoir.input_scale = probed_scale(reservoir)
-    clone(reservoir)._ready()  # so that a wrong argument is reported here
+        dim = reservoir._input_dim
+        reservoir.input_scale = reservoir._probed_scale(dim, input_scale=Quantity(1, dim=dim))
+    clone(reservoir).set_params(target_rate=None).fit()  # to report a wrong argument here
+    reservoir._target_rate()
     return reservoir
 
 
@@ -119,9 +129,12 @@ class ImportedReservoir(CircuitReservoir):
         The network as text and arrays.
     input_weights_ : array of shape (n_channels, n_driven_neurons)
         In SI units.
+    bias_ : float
+        The constant that reaches `target_rate`, in SI units, or else zero.
     """
 
     input_weights_: FloatArray
+    bias_: float
 
     def __init__(
         self,
@@ -130,6 +143,7 @@ class ImportedReservoir(CircuitReservoir):
         sample_duration: Quantity,
         input_scale: Any = None,
         input_weights: Any = None,
+        target_rate: Quantity | None = None,
         filter_tau: Quantity | None = None,
         filter_stages: int = 3,
         engine: str = "fused",
@@ -139,6 +153,7 @@ class ImportedReservoir(CircuitReservoir):
         self.sample_duration = sample_duration
         self.input_scale = input_scale
         self.input_weights = input_weights
+        self.target_rate = target_rate
         self.filter_tau = filter_tau
         self.filter_stages = filter_stages
         self.engine = engine
@@ -162,20 +177,23 @@ class ImportedReservoir(CircuitReservoir):
         arguments = copy.deepcopy(self.get_params(deep=False), {id(self.circuit): self.circuit})
         return type(self)(**arguments)
 
-    def drawn(self, n_channels: int, window: int) -> Self:
-        drawn = clone(self)
+    def drawn(self, windows: FloatArray, window: int) -> Self:
+        drawn, n_channels = clone(self), windows.shape[1] // window
         if self.input_weights is not None and len(self._given_weights()) == n_channels:
             rows = np.pad(self._given_weights(), [(0, n_channels * (window - 1)), (0, 0)])
             drawn.input_weights = Quantity(rows, dim=self._input_dim)
-        return drawn.fit(np.zeros((1, n_channels * window)))
+        return drawn.fit(windows)
 
     @property
     def circuit_(self) -> Circuit:
         check_is_fitted(self)
-        if drive := self.circuit.drive:
+        circuit = self.circuit
+        if drive := circuit.drive:
             self._check_shapes(input_weights_=(self.n_features_in_, drive.cells.size))
-            drive = drive._replace(weights=self.input_weights_)
-        return replace(self.circuit, drive=drive, noise_seed=self.noise_seed_, **self._timing())
+            drive = drive._replace(weights=self.input_weights_, bias=drive.bias + self.bias_)
+        elif self.bias_ or self.target_rate is not None:
+            circuit = with_drift(circuit, self.bias_)
+        return replace(circuit, drive=drive, noise_seed=self.noise_seed_, **self._timing())
 
     @property
     def n_neurons(self) -> int:  # type: ignore[override]
@@ -220,24 +238,34 @@ class ImportedReservoir(CircuitReservoir):
     def _draw(self, n_channels: int, rng: np.random.Generator) -> dict[str, Any]:
         one_of("engine", self.engine, ENGINES)
         self._timing()
+        return {"input_weights_": self._draw_input(n_channels, rng), "bias_": 0.0}
+
+    def _draw_input(self, n_channels: int, rng: np.random.Generator) -> FloatArray:
         n_given = sum(value is not None for value in (self.input_scale, self.input_weights))
         if self.circuit.drive is None:
             if n_given:
                 raise ValueError('input_scale and input_weights need input=(group, "variable").')
-            return {"input_weights_": np.empty((0, 0))}
+            return np.empty((0, 0))
         if n_given != 1:
             raise ValueError("Give either input_scale or input_weights, and set the other to None.")
         if self.input_weights is None:
             scale = plain_values("input_scale", self.input_scale, self._input_dim, shape=())
             directions = rng.standard_normal((n_channels, self.circuit.drive.cells.size))
             lengths = scale * rng.random(directions.shape[1])
-            return {"input_weights_": directions * lengths / np.linalg.norm(directions, axis=0)}
+            return directions * lengths / np.linalg.norm(directions, axis=0)
         if len(weights := self._given_weights()) != n_channels:
             raise ValueError(
                 f"input_weights has {len(weights)} rows, but the input has {n_channels} channels. "
                 "With rows for past samples, give the estimator that window."
             )
-        return {"input_weights_": weights}
+        return weights
+
+    @property
+    def _bias_step(self) -> float:
+        if (drive := self.circuit.drive) is None:
+            return _DRIFT_STEP
+        size = np.abs(self.input_weights_).max() or np.abs(drive.bias).max()
+        return float(size / 10 or least_input(self._input_dim))
 
     def _given_weights(self) -> FloatArray:
         assert self.circuit.drive is not None

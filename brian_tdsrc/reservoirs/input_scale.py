@@ -1,14 +1,15 @@
 """How strong an input has to be for a network of which nothing is known."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from brian2 import Quantity, amp, coulomb, farad, siemens
-from sklearn.base import clone
 
-from ..spiking.circuit import Output
+from ..engines.simulation import Simulation
+from ..spiking.circuit import Circuit, Output
 
 _RESPONSE = 200.0  # Hz, between the inputs 1 and -1 at the largest weight
 _CLEAR_RESPONSE = 10.0
@@ -17,22 +18,28 @@ _TINY_UNITS = [unit.dim for unit in (amp, coulomb, farad, siemens)]  # a cell ha
 _DECADES = 12
 
 
-def probed_scale(reservoir: Any) -> Any:
+def least_input(dim: Any) -> float:
+    """A value in SI units that is too small to matter to any cell."""
+    return 1e-13 if dim in _TINY_UNITS else 1e-5
+
+
+def probed_scale(circuit: Circuit, dim: Any, start: Callable[[Circuit], Simulation]) -> Any:
     """The input weight that changes the rates of the driven cells by about 200 Hz.
 
     Single spikes are noise to a readout, so the signal has to be worth several in each sample.
     Cells that cannot fire twice that fast get the weight that takes them halfway to their ceiling.
     """
-    dim, drive = reservoir._input_dim, reservoir.circuit.drive
-    population = reservoir.circuit.populations[drive.cells.population]
+    drive = circuit.drive
+    assert drive is not None
+    population = circuit.populations[drive.cells.population]
     problem = (
         f"No input_scale could be found, since {drive.variable!r} has too little effect on the "
         f"spikes of {population.name!r}. Pass input_scale, in the units of that variable."
     )
     if not population.fires:
         raise ValueError(problem)
-    respond, responses, best = _responding(reservoir), {}, 0.0
-    for scale in (1e-13 if dim in _TINY_UNITS else 1e-5) * 10.0 ** np.arange(_DECADES):
+    respond, responses, best = _responding(circuit, start), {}, 0.0
+    for scale in least_input(dim) * 10.0 ** np.arange(_DECADES):
         responses[scale] = response = respond(scale)
         is_at_ceiling = best > _CLEAR_RESPONSE and response < 1.2 * best
         best = max(best, response)  # which passes over NaN
@@ -48,16 +55,12 @@ def probed_scale(reservoir: Any) -> Any:
     return rounded if dim.is_dimensionless else Quantity(rounded, dim=dim)
 
 
-def _responding(reservoir: Any) -> Any:
+def _responding(circuit: Any, start: Callable[[Circuit], Simulation]) -> Any:
     """A function from a weight to the change of rate that it causes, or to NaN if that blows up."""
-    circuit, cells = reservoir.circuit, reservoir.circuit.drive.cells
+    cells, sample = circuit.drive.cells, circuit.sample_duration
     signs = np.random.default_rng(0).choice([-1.0, 1.0], cells.size)
-    probe = clone(reservoir).set_params(
-        circuit=replace(circuit, outputs=(Output(cells),)),
-        input_weights=Quantity(signs, dim=reservoir._input_dim),
-        random_state=0,
-    )
-    at_rest, sample = probe._ready().fastest().start(), float(probe.sample_duration)
+    drive = circuit.drive._replace(weights=signs[None])
+    at_rest = start(replace(circuit, drive=drive, outputs=(Output(cells),)))
     ones = np.ones((math.ceil(_DURATION / sample), 1))
 
     def respond(scale: float) -> float:

@@ -1,12 +1,11 @@
 """The spiking reservoir."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from brian2 import Quantity, get_dimensions, have_same_dimensions, ms, nA, nS, pA
+from brian2 import Hz, Quantity, get_dimensions, have_same_dimensions, ms, nS, pA
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,18 +13,22 @@ from ..arrays import FloatArray, IntArray
 from ..checks import number, one_of, whole_number
 from ..patterns import random_pattern
 from ..series.containers import holds_spikes
-from ..spiking import afferents, cells
+from ..spiking import afferents
 from ..spiking.circuit import Circuit, Drive, Output, Span
 from ..spiking.layout import local_pattern, place_cells
 from ..spiking.neuron import NeuronModel
 from ..spiking.spikes import Spikes, is_one_recording, read_spikes, read_trials
 from ..spiking.synapse import SynapseModel, with_currents
 from ..spiking.tuning import TUNINGS, draw_tuning
-from ..spiking.wiring import KINDS, Wiring, given_weights
+from ..spiking.wiring import Wiring, given_weights
 from ..units import base_unit, seconds, value_in, values_in
+from . import presets
 from .base import Reservoir
 from .circuit import ENGINES, CircuitReservoir
-from .suggestions import PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
+from .input_scale import least_input
+from .suggestions import AUTO, PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
+
+_PROPORTIONS = {"input_scale": 1.0, "bias": 0.6, "bias_spread": 1.1}  # about those of the defaults
 
 
 class SpikingReservoir(CircuitReservoir):
@@ -71,17 +74,21 @@ class SpikingReservoir(CircuitReservoir):
         Rounded to whole steps. A range is drawn from uniformly.
     input_fraction : float
         The share of the cells that get the input.
-    input_scale : quantity
+    input_scale : quantity or "auto"
         The current for an input of one. For spikes, the standard deviation of their current.
+        "auto" measures the current that changes the cells' rates by about 200 Hz.
     input_weights : quantities of shape (n_channels, n_neurons), optional
         Your own, in place of the two arguments above. An estimator then feeds no window, unless
         you give it one. For that, give the rows of the present sample, then those of the one
         before, and so on. For spikes, a row for each input cell: the jumps of the current.
     input_tau : time
         The current that input spikes cause decays with this time constant.
-    bias, bias_spread : quantity
+    bias, bias_spread : quantity or "auto"
         The cells' constant currents cover ``bias - bias_spread`` to ``bias + bias_spread``. If
-        `bias` has one value for each cell, it is used as it is.
+        `bias` has one value for each cell, it is used as it is. "auto" takes them from the same
+        measurement, so that it suits a cell of any size and units.
+    target_rate : frequency, optional
+        The cells' mean rate. `fit` reaches it by moving all biases together, starting from `bias`.
     tuning : "even" or "uniform"
         "even" gives each cell input weights of length `input_scale`, in a random direction, and
         spaces the biases evenly. "uniform" draws each weight from ``-input_scale`` to
@@ -149,11 +156,12 @@ class SpikingReservoir(CircuitReservoir):
         weights: Any = None,
         synaptic_delay: Any = 0 * ms,
         input_fraction: float = 1.0,
-        input_scale: Quantity = 800 * pA,
+        input_scale: Any = 800 * pA,
         input_weights: Any = None,
         input_tau: Quantity = 20 * ms,
-        bias: Quantity = 500 * pA,
-        bias_spread: Quantity = 900 * pA,
+        bias: Any = 500 * pA,
+        bias_spread: Any = 900 * pA,
+        target_rate: Quantity | None = None,
         tuning: str = "even",
         dt: Quantity = 0.5 * ms,
         sample_duration: Quantity = 100 * ms,
@@ -180,6 +188,7 @@ class SpikingReservoir(CircuitReservoir):
         self.input_tau = input_tau
         self.bias = bias
         self.bias_spread = bias_spread
+        self.target_rate = target_rate
         self.tuning = tuning
         self.dt = dt
         self.sample_duration = sample_duration
@@ -196,18 +205,7 @@ class SpikingReservoir(CircuitReservoir):
         The cell, its Euler steps and the kind of wiring are the paper's. The currents, weights
         and times are our own choice.
         """
-        plain = {
-            "neuron": NeuronModel(),
-            "coupling": 0.5 * nS,
-            "input_scale": 1320 * pA,
-            "bias": 360 * pA,
-            "bias_spread": 1320 * pA,
-            "tuning": "uniform",
-            "filter_tau": 11 * ms,
-            "filter_stages": 4,
-            "plain": True,
-        }
-        return cls(n_neurons, **plain | changes)
+        return cls(n_neurons, **presets.paper() | changes)
 
     @classmethod
     def maass(cls, n_neurons: int = 135, **changes: Any) -> Self:
@@ -217,40 +215,48 @@ class SpikingReservoir(CircuitReservoir):
         are the paper's, with the mean values for each kind. `coupling` is the weight from one
         excitatory cell to another, and scales all the others. The input is our own choice.
         """
-        share = {"excitatory_share": changes.get("excitatory_fraction", 0.8)}
-        weights = ["coupling", "2*coupling", "-inhibition*coupling", "-inhibition*coupling"]
-        column = {
-            "neuron": NeuronModel(
-                **cells.MAASS | {"parameters": cells.MAASS["parameters"] | share}
-            ),
-            "synapse": SynapseModel.tsodyks_markram(SynapseModel.current(3 * ms, 6 * ms)),
-            "positions": (math.ceil(whole_number("n_neurons", n_neurons) / 9), 3, 3),
-            "length_scale": 2,
-            "connectivity": dict(zip(KINDS, [0.3, 0.2, 0.4, 0.1], strict=True)),
-            "weights": dict(zip(KINDS, weights, strict=True)),
-            "coupling": 30 * nA,
-            "inhibition": 19 / 30,
-            "synaptic_delay": dict(zip(KINDS, [1.5, 0.8, 0.8, 0.8] * ms, strict=True)),
-            "input_scale": 3.5 * nA,
-            "bias": 13.5 * nA,
-            "bias_spread": 0 * nA,
-            "dt": 0.1 * ms,
-            "sample_duration": 20 * ms,
-            "filter_tau": 30 * ms,
-            "filter_stages": 1,
-        }
-        return cls(n_neurons, **column | changes)
+        return cls(n_neurons, **presets.maass(n_neurons, changes) | changes)
+
+    @classmethod
+    def cortical(
+        cls,
+        n_neurons: int = 400,
+        *,
+        target_rate: Quantity | None = 10 * Hz,
+        plasticity: bool = False,
+        **changes: Any,
+    ) -> Self:
+        """A balanced network that fires slowly and irregularly, and remembers through its synapses.
+
+        Its leaky integrate-and-fire cells have excitatory and inhibitory conductances, and a
+        Poisson background. Each has about 40 synapses, whatever the size, with delays of 1 to
+        20 ms. A sample lasts 10 ms.
+
+        Parameters
+        ----------
+        n_neurons : int
+        target_rate : frequency
+            The mean rate. The network is designed for 2 to 20 Hz.
+        plasticity : bool
+            Whether the synapses depress and facilitate. A rested one then delivers a quarter of its
+            weight, so `coupling` is four times as large.
+        **changes
+            Any other arguments of `SpikingReservoir`.
+        """
+        arguments = presets.cortical(n_neurons, plasticity)
+        return cls(n_neurons, target_rate=target_rate, **arguments | changes)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Draw the weights for `X`, which is a signal, spikes, or a list of trials of either.
 
-        Of a signal only the channels, units and sampling step matter. Spikes also set the scale of
-        the input synapses, so they should be typical. `y` is ignored.
+        Spikes set the scale of the input synapses, and a `target_rate` is reached on `X`, or with
+        no input if there is no `X`. So it should be typical. Otherwise only the channels, units and
+        sampling step of a signal matter. `y` is ignored.
         """
-        if not holds_spikes(X):
-            return Reservoir.fit(self, X)
+        if X is None or not holds_spikes(X):
+            return Reservoir.fit(self, self._no_input() if X is None else X)
         trials = [read_spikes("X", X)] if is_one_recording(X) else read_trials("X", X)
-        self._fit_channels(0, trials=trials)
+        self._fit_input(0, trials, trials=trials)
         self.__dict__.pop("input_layout_", None)
         return self
 
@@ -341,6 +347,12 @@ class SpikingReservoir(CircuitReservoir):
             "timing_": timing,
         }
 
+    @property
+    def _bias_step(self) -> float:
+        unit = self.neuron_.unit_of(self.neuron_.input_variable)
+        size = np.abs(self.input_weights_).max(initial=0) or np.abs(self.bias_).max()
+        return float(size / 10 or least_input(get_dimensions(unit)) / float(unit))
+
     def _check_units(self, input_unit: Any, weight_unit: Any) -> None:
         """Ask at once for all the values whose defaults are in other units than this model's."""
         needs = [
@@ -352,22 +364,39 @@ class SpikingReservoir(CircuitReservoir):
         wanted = [
             f"{name} in units of {base_unit(get_dimensions(unit))}"
             for name, unit, usual, is_used in needs
-            if is_used and unit is not usual and not have_same_dimensions(getattr(self, name), unit)
+            if is_used and unit is not usual and name not in self._automatic
+            if not have_same_dimensions(getattr(self, name), unit)
         ]
         if wanted:
             raise TypeError(
                 f"With this cell and synapse, give {', '.join(wanted)}. The defaults are for an "
-                "input that is a current, and a synapse that is a conductance."
+                "input that is a current, and a synapse that is a conductance. input_scale, bias "
+                'and bias_spread can also be "auto".'
             )
+
+    @property
+    def _automatic(self) -> list[str]:
+        values = {name: getattr(self, name) for name in _PROPORTIONS}
+        return [name for name, value in values.items() if isinstance(value, str) and value == AUTO]
+
+    def _measured_currents(self, unit: Any) -> dict[str, Any]:
+        """A value for each argument that is "auto", from the response of cells with no bias."""
+        if not self._automatic:
+            return {}
+        nothing = dict.fromkeys(_PROPORTIONS, 0 * unit)
+        scale = self._probed_scale(get_dimensions(unit), input_weights=None, **nothing)
+        return {name: _PROPORTIONS[name] * scale for name in self._automatic}
 
     def _draw_input(
         self, n_channels: int, unit: Any, rng: np.random.Generator
     ) -> tuple[FloatArray, FloatArray]:
-        n, bias = self.n_neurons, values_in("bias", self.bias, unit)
+        given = vars(self) | self._measured_currents(unit)
+        n, bias = self.n_neurons, values_in("bias", given["bias"], unit)
         if bias.shape not in ((), (n,)):
             raise ValueError(f"bias has shape {bias.shape}. Give one value, or {n}.")
-        scale = value_in("input_scale", self.input_scale, unit) if self.input_weights is None else 0
-        spread = 0 if bias.ndim else value_in("bias_spread", self.bias_spread, unit)
+        is_drawn = self.input_weights is None
+        scale = value_in("input_scale", given["input_scale"], unit) if is_drawn else 0
+        spread = 0 if bias.ndim else value_in("bias_spread", given["bias_spread"], unit)
         weights, bias = draw_tuning(
             n_channels,
             n,

@@ -71,7 +71,7 @@ def best_for_trials(request: Request, task: Task, reservoir: Any, search: Search
         if len(windows) == len(candidates) == 1:
             return candidates[0]
         poolings = dict.fromkeys(each.pooling for each in candidates)
-        drawn = reservoir if are_spikes else window.drawn(reservoir, trials[0].shape[1])
+        drawn = reservoir if are_spikes else window.drawn(reservoir, trials)
         wanted = [_covering([c for c in candidates if c.pooling == each]) for each in poolings]
         gathered = TrialMeans.gather(drawn.fastest(), wanted, trials, task.washout or 0)
         means = dict(zip(poolings, gathered, strict=True))

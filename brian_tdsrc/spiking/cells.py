@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from brian2 import Mohm, ms, mV, nS, pA, pF
+from brian2 import Hz, Mohm, ms, mV, nS, pA, pF
 
 _SYNAPSE = {"tau_s": 6 * ms, "E": 0 * mV}
 
@@ -89,6 +89,35 @@ LIF: dict[str, Any] = {
         **_SYNAPSE,
     },
     "initial": {"v": "v_r"},
+}
+
+# Every current pulls v towards a potential of v_min or more. Exponential Euler steps never
+# overshoot that, however large the conductances grow. Without the Poisson background, a slow
+# network with no input would fire in synchronous bursts.
+CORTICAL: dict[str, Any] = {
+    **LIF,
+    "equations": """
+        dv/dt = (g_L*(E_L - v) + I_in + I_floor + s*(E - v) + s_inh*(E_inh - v)) / C : volt (unless refractory)
+        ds/dt = -s / tau_s + background : siemens
+        ds_inh/dt = -s_inh / tau_inh : siemens
+        background = background_weight * int(rand() < background_rate*dt) / dt : siemens/second (constant over dt)
+        I_floor = clip(g_L*(v_min - E_L) - I_in, 0*amp, inf*amp) : amp
+        I_in : amp
+    """,  # noqa: E501
+    "method": "exponential_euler",
+    "parameters": {
+        **LIF["parameters"],
+        "E_L": -70 * mV,
+        "v_r": -60 * mV,
+        "v_min": -85 * mV,
+        "tau_s": 5 * ms,
+        "tau_inh": 10 * ms,
+        "E_inh": -80 * mV,
+        "background_rate": 100 * Hz,
+        "background_weight": 1.5 * nS,
+    },
+    "initial": {"v": "v_r + rand()*(v_t - v_r)"},
+    "inhibitory_variable": "s_inh",
 }
 
 # Maass, Natschlaeger and Markram (2002). Inhibitory cells pause for 2 ms.

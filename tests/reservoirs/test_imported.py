@@ -102,9 +102,10 @@ def test_drawn_weights_fill_the_scale_and_follow_the_seed():
 def test_given_weights_take_the_newest_sample_of_a_window_but_drop_no_channel():
     cells = integrators("a : volt")
     reservoir = reading_x(cells, input=(cells, "a"), input_weights=[1, 2, 3] * mV)
-    np.testing.assert_allclose(reservoir.drawn(1, 2).input_weights_ * 1e3, [[1, 2, 3], [0, 0, 0]])
+    drawn = reservoir.drawn(np.zeros((1, 2)), 2)
+    np.testing.assert_allclose(drawn.input_weights_ * 1e3, [[1, 2, 3], [0, 0, 0]])
     with pytest.raises(ValueError, match="input_weights has 1 rows, but the input has 2"):
-        reservoir.drawn(2, 1)
+        reservoir.drawn(np.zeros((1, 2)), 1)
 
 
 class TestConstants:

@@ -122,7 +122,7 @@ def test_the_one_step_error_is_that_of_a_fit_without_the_last_fifth():
     model = Forecaster(ESN(30), window="auto", alpha=1e-4, random_state=0, **given).fit(series)
     row = model.selection_results_.query("window == 1").iloc[0]
     scaled = (series - series.mean()) / series.std()
-    states = Settings().drawn(model.reservoir_, 1).transform(scaled)
+    states = Settings().drawn(model.reservoir_, [scaled.reshape(-1, 1)]).transform(scaled)
     ridge = Ridge(1e-4 * 400 * states[100:500].var(axis=0).mean())
     errors = ridge.fit(states[100:500], scaled[101:501]).predict(states[500:600]) - scaled[501:]
     assert row["one_step_error"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-4)

@@ -6,7 +6,6 @@ import pickle
 import numpy as np
 import pytest
 from brian2 import (
-    Mohm,
     Network,
     NeuronGroup,
     SpikeMonitor,
@@ -243,33 +242,8 @@ def test_a_synapse_names_its_mistakes(make, message):
 
 
 def column(**changes):
-    """The column of Maass, Natschlaeger and Markram (2002)."""
-    cell = NeuronModel(
-        "dv/dt = (R*I_in - v) / (30*ms) : volt (unless refractory)\nI_in : amp",
-        "v > 15*mV",
-        "v = 13.5*mV",
-        refractory="pause",
-        method="exact",
-        parameters={"R": 1 * Mohm, "pause": np.repeat([3, 2], [108, 27]) * ms},
-        initial={"v": (13.5 * mV, 15 * mV)},
-    )
-    arguments = {
-        "neuron": cell,
-        "synapse": SynapseModel.tsodyks_markram(SynapseModel.current(3 * ms, 6 * ms)),
-        "positions": (15, 3, 3),
-        "length_scale": 2,
-        "connectivity": by_kind(0.3, 0.2, 0.4, 0.1),
-        "weights": by_kind(*[30, 60, -19, -19] * nA),
-        "synaptic_delay": by_kind(*[1.5, 0.8, 0.8, 0.8] * ms),
-        "bias": 13.5 * nA,
-        "bias_spread": 0 * nA,
-        "input_scale": 6 * nA,
-        "input_fraction": 0.3,
-        "dt": 0.1 * ms,
-        "sample_duration": 60 * ms,
-        "random_state": 0,
-    }
-    return SpikingReservoir(135, **arguments | changes).fit([0.0])
+    inputs = {"input_scale": 6 * nA, "input_fraction": 0.3, "sample_duration": 60 * ms}
+    return SpikingReservoir.maass(random_state=0, **inputs | changes).fit([0.0])
 
 
 def test_the_published_column_fires_as_in_plain_brian():
