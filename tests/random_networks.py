@@ -5,6 +5,7 @@ is met exactly, so a difference in rounding does not change a spike within a sho
 """
 
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from brian2 import (
     mV,
     prefs,
 )
+
+from brian_tdsrc.importing import copy_network
 
 DT = 0.25 * ms
 CYCLE = 3 * ms  # every clock ticks at its multiples, so it can serve as a sample
@@ -60,6 +63,18 @@ def random_network(seed, *, noise=False, scale=1):
     Its groups have `scale` times 6 to 14 cells.
     """
     return _Builder(seed, noise, scale).build()
+
+
+def circuit_of(made):
+    circuit = copy_network(made.network, made.input, made.output, made.namespace)
+    weights = np.linspace(-0.3, 0.4, circuit.drive.cells.size)[None] * float(made.unit)
+    return replace(
+        circuit,
+        drive=circuit.drive._replace(weights=weights),
+        steps_per_sample=round(float(CYCLE) / circuit.dt),
+        filter_tau=0.004,
+        filter_stages=2,
+    )
 
 
 class _Builder:

@@ -18,7 +18,7 @@ from .access import padded
 from .compiler import Counts, Indices, Matrix, Real, Vector, load_kernel
 from .lanes import WIDTH
 from .loop import Loop
-from .simulation import FusedSimulation, pieces
+from .simulation import FusedSimulation, pieces, readout_work
 
 _SOURCE = Path(__file__).with_name("esn_kernel.py")
 _NO_NOISE = np.empty((0, 0))
@@ -108,6 +108,8 @@ class ESNSimulation(FusedSimulation):
             one_of("For a reservoir without spikes, record", name, ["features"])
         units, advance, arguments = self.units, self.kernel().advance, self._arguments()
         work = len(units.weights) + units.input_weights.size + units.projection.size
-        for start, stop in pieces(loop, work, self.n_units if self.noise_std else 0):
+        for start, stop in pieces(
+            loop, work + readout_work(loop), self.n_units if self.noise_std else 0
+        ):
             advance(loop, start, stop, *arguments, self._stimulus(start, stop))
             self._check(self.elapsed + stop)

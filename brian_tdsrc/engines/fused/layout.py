@@ -11,9 +11,10 @@ from ..statements.values import Values, span_of
 from .access import CACHE_LINE, aligned, padded_length
 from .draws import binomial_table
 from .lanes import WIDTH
+from .rate_filter import Filter
 from .sharing import is_solitary
 from .spike_queue import WORD
-from .synapses import grain, lay_out_additions, lay_out_pathway
+from .synapses import grain, lay_out_additions, lay_out_pathway, lay_out_sum
 from .timed_arrays import timed_table
 
 # The long arrays, in the order of the kernel's arguments. The first two are the state. Each worker
@@ -41,6 +42,10 @@ class Layout(NamedTuple):
         The pool of each named array, or None for a whole number.
     numbers : dict
         Each whole number, where each array starts in its pool, and the sizes of the `SCRATCH`.
+    lengths : dict
+        The length of each array.
+    settled : set
+        The names whose `numbers` do not depend on the wiring.
     forms : dict
         How the pathway of each task is delivered.
     rings : dict
@@ -52,26 +57,47 @@ class Layout(NamedTuple):
     pools: dict[str, np.ndarray]
     homes: dict[str, str | None]
     numbers: dict[str, int]
+    lengths: dict[str, int]
+    settled: set[str]
     forms: dict[int, tuple[str, ...]]
     rings: dict[str, tuple[int, ...]]
     places: list[IntArray]
 
 
-def lay_out(circuit: Circuit, program: Program) -> Layout:
-    """Work out and arrange all that the kernel of `program` reads."""
-    packer, values, forms, rings = _Packer(circuit, program), Values(circuit, program), {}, {}
-    for name in program.state:
-        packer.add(name, packer.arranged(name, values[name]), "values")
-    for k, task in enumerate(program.tasks):
+def lay_out(circuit: Circuit, program: Program, for_c: bool = False) -> Layout:
+    """Work out and arrange all that the kernel of `program` reads.
+
+    Code in C takes one element at a time, so its arrays have no gaps and no spare lanes.
+    """
+    packer = _Packer(circuit, program, for_c)
+    values, forms, rings = Values(circuit, program), {}, {}
+    tasks = [*program.tasks, *program.observers.values()]
+    named = [*program.state, *(access.array for task in tasks for access in task.reads.values())]
+
+    def add_groups(numbers: range) -> None:
+        packer.places += map(packer.store, numbers)
+        for name in dict.fromkeys(name for name in named if program.arrays[name].group in numbers):
+            pool = "values" if name in program.state else None
+            packer.add(name, packer.arranged(name, values[name]), pool)
+
+    add_groups(range(len(circuit.populations)))
+    for task in program.tasks:
         if task.event:
             packer.add_event(*task.event)
+    packer.add_ports()
+    settled = set(packer.homes)
+
+    add_groups(range(len(circuit.populations), len(circuit.groups)))
+    for k, task in enumerate(program.tasks):
         packer.add_span(f"task{k}", span_of(circuit, task.group, task.side or task.label))
         if task.kind == "add":
-            delivery = lay_out_additions(circuit, task, values[task.weights])
+            delivery = lay_out_additions(circuit, task, values[task.weights], for_c)
         elif task.kind == "pathway":
             solitary = is_solitary(task, program)
             packer.longest = max(packer.longest, circuit.groups[task.group].size)
             delivery = lay_out_pathway(circuit, task, packer.places[task.group], solitary)
+        elif task.kind == "sum" and for_c:
+            delivery = lay_out_sum(circuit, task)
         else:
             continue
         forms[k] = delivery.forms
@@ -81,10 +107,6 @@ def lay_out(circuit: Circuit, program: Program) -> Layout:
             packer.add(f"task{k}_ring", ring, "values" if task.kind == "add" else "words")
             rings[f"task{k}_ring"] = ring.shape
 
-    tasks = [*program.tasks, *program.observers.values()]
-    for name in dict.fromkeys(access.array for task in tasks for access in task.reads.values()):
-        if name not in program.state:
-            packer.add(name, packer.arranged(name, values[name]))
     for name, array in program.arrays.items():
         if array.kind == "binomial":
             packer.add(name, binomial_table(*values[name]))
@@ -95,21 +117,20 @@ def lay_out(circuit: Circuit, program: Program) -> Layout:
         packer.reserve(f"seen{k}", packer.numbers[f"size{group}"], "seen")
     for name in ("due", "reached"):
         packer.reserve(name, packer.longest, "lists")
-    packer.add_ports()
-    scratch = {pool: packer.ends[pool] for pool in SCRATCH}
-    return Layout(
-        packer.pools(), packer.homes, packer.numbers | scratch, forms, rings, packer.places
-    )
+    numbers = packer.numbers | {pool: packer.ends[pool] for pool in SCRATCH}
+    named_parts = packer.homes, numbers, packer.lengths, settled
+    return Layout(packer.pools(), *named_parts, forms, rings, packer.places)
 
 
 class _Packer:
-    def __init__(self, circuit: Circuit, program: Program) -> None:
-        self.circuit, self.program = circuit, program
+    def __init__(self, circuit: Circuit, program: Program, for_c: bool) -> None:
+        self.circuit, self.program, self.for_c = circuit, program, for_c
         self.parts: dict[str, list[tuple[int, np.ndarray]]] = {pool: [] for pool in POOLS}
         self.ends = dict.fromkeys(POOLS, 0)
         self.homes: dict[str, str | None] = {}
         self.numbers: dict[str, int] = {}
-        self.places = [self._store(k) for k in range(len(circuit.groups))]
+        self.lengths: dict[str, int] = {}
+        self.places: list[IntArray] = []
         self.longest = 0  # of the lists of synapses that are due in a step
         self.reserve("heard", max(cells.size for cells in circuit.populations), "lists")
 
@@ -119,7 +140,7 @@ class _Packer:
             self.homes[name], self.numbers[name] = None, int(value)
         elif name not in self.homes:
             pool = self.homes[name] = pool or _FIXED_POOLS[value.dtype]
-            self.numbers[name] = self.ends[pool]
+            self.numbers[name], self.lengths[name] = self.ends[pool], value.size
             self.parts[pool].append((self.ends[pool], value.ravel()))
             # One line more, so that arrays of a round size do not compete for a place in the cache.
             self.ends[pool] += (value.nbytes // CACHE_LINE + 1) * CACHE_LINE // value.itemsize
@@ -145,13 +166,24 @@ class _Packer:
         self.add("steps", circuit.steps_per_sample)
         self.add("first_step", circuit.first_step)
         self.add("dt", np.array([circuit.dt]))
+        self.add("n_features", circuit.n_features)
+        self.add("n_inputs", circuit.n_inputs)
+        if self.for_c:
+            _, stages, taus, weights, carry = Filter.of(circuit)
+            self.add("n_stages", len(stages))
+            self.add("filter_stages", stages.astype(np.int32))
+            self.add("filter_per_stage", 1 / stages.clip(min=1))
+            self.add("filter_per_tau", 1 / taus)
+            self.add("filter_weights", weights)
+            self.add("filter_carry", carry)
         for k, (output, first) in enumerate(
             zip(circuit.outputs, circuit.first_features, strict=True)
         ):
             self.add_span(f"output{k}", output.cells)
             self.add(f"output{k}_first", first)
         if drive := circuit.drive:
-            rows = np.zeros((1 + len(drive.weights), padded_length(drive.cells.stop)))
+            width = drive.cells.stop if self.for_c else padded_length(drive.cells.stop)
+            rows = np.zeros((1 + len(drive.weights), width))
             rows[:, drive.cells.start : drive.cells.stop] = np.vstack([drive.bias, drive.weights])
             self.add_span("drive", drive.cells)
             self.add("drive_rows", rows)
@@ -169,7 +201,9 @@ class _Packer:
         if isinstance(group, Projection) and array.name.startswith("_synaptic_"):
             filler = self.circuit.populations[group.span(array.name.split("_")[2]).population].size
         size = self.numbers[f"size{array.group}"]
-        stored = np.full(padded_length(size, grain(size)), filler, values.dtype)
+        stored = np.full(
+            size if self.for_c else padded_length(size, grain(size)), filler, values.dtype
+        )
         stored[places] = values
         return stored
 
@@ -181,13 +215,13 @@ class _Packer:
                 pools[pool][start : start + len(values)] = values
         return pools
 
-    def _store(self, k: int) -> IntArray:
+    def store(self, k: int) -> IntArray:
         """Synapses that are updated at each step lie by their targets' words, in whole lanes."""
         group, places = self.circuit.groups[k], np.arange(self.circuit.groups[k].size)
         self.add(f"size{k}", group.size)
         self.add(f"grain{k}", grain(group.size))
         kinds = {task.kind for task in self.program.tasks if task.group == k}
-        if isinstance(group, Projection) and kinds & {"each", "sum"}:
+        if isinstance(group, Projection) and kinds & {"each", "sum"} and not self.for_c:
             words, n_targets = group.cells("post") // WORD, self.numbers[f"size{group.target[0]}"]
             counts = np.bincount(words, minlength=-(-n_targets // WORD))
             gaps = -counts % WIDTH

@@ -22,7 +22,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     extensions=["jinja2.ext.do"],
 )
-_MOST_FACTORS = 8  # of a whole power that is multiplied out
+MOST_FACTORS = 8  # of a whole power that is multiplied out
 
 # How a loop reads and writes its own elements, and how it numbers them. It takes one element, or
 # lanes of neighbours from `own` on, or lanes of the cells that are listed from `own` on.
@@ -59,7 +59,7 @@ def kernel_source(circuit: Circuit, program: Program, layout: Layout, is_shared:
             if isinstance(g, Projection)
         },
         offsets={k: name for k, name in offsets.items() if name in layout.homes},
-        meetings=sharing.meetings(program),
+        meetings=sharing.team_meetings(program),
         is_solitary=lambda task: sharing.is_solitary(task, program),
         any_solitary=any(sharing.is_solitary(task, program) for task in program.tasks),
         suits_lanes=lambda task: sharing.suits_lanes(task, program),
@@ -114,8 +114,8 @@ class Lines(NodeRenderer):
         """Code for the index of a single element."""
         if access.place in (OWN, SHARED):
             return f"own{self.tag}" if access.place == OWN else "0"
-        via = self.task.reads[access.place].array
-        if self.program.arrays[via].kind == "places":
+        via, at = self.task.reads[access.place]
+        if self.program.arrays[via].kind == "places" and at == OWN:
             return f"U({via}[own{self.tag}])"
         return f"U({self._bounded(access)})"
 
@@ -143,8 +143,8 @@ class Lines(NodeRenderer):
             return self.load.format(array)
         if place == SHARED or self.mode == "single":
             return f"float64({array}[{self.place(access)}])"
-        via = self.task.reads[place].array
-        if self.mode == "range" and self.program.arrays[via].kind == "places":
+        via, at = self.task.reads[place]
+        if self.mode == "range" and self.program.arrays[via].kind == "places" and at == OWN:
             return f"gather({array}, {via}, own{self.tag})"
         return f"look_up({array}, {self._bounded(access)})"
 
@@ -175,7 +175,7 @@ class Lines(NodeRenderer):
 
     def render_BinOp(self, node: ast.BinOp) -> str:
         name, exponent = type(node.op).__name__, getattr(node.right, "value", 0)
-        if name == "Pow" and exponent in range(1, _MOST_FACTORS + 1):
+        if name == "Pow" and exponent in range(1, MOST_FACTORS + 1):
             return " * ".join([self.render_element_parentheses(node.left)] * int(exponent))
         if name in SPELLINGS:
             return SPELLINGS[name].format(", ".join(map(self.render_node, [node.left, node.right])))

@@ -1,15 +1,29 @@
 """Which tasks a team can share, and where its workers must wait for each other."""
 
+from collections.abc import Sequence
+
 from ..statements.program import OWN, Access, Program, Task
 
 Use = tuple[object, bool]  # an array or an event, and whether only its owner touches each item
+Uses = tuple[set[Use], set[Use]]  # what a task reads and what it writes, of all that changes
 
 
 def is_solitary(task: Task, program: Program) -> bool:
     """Whether one worker must run it, one element after another, because their order matters."""
-    reads, writes = _uses(task, program)
+    return order_matters(_uses(task, program))
+
+
+def order_matters(uses: Uses) -> bool:
+    """Whether something that the task writes is also touched by others than its owner."""
+    reads, writes = uses
     written = {array for array, _ in writes}
     return any(array in written and not is_own for array, is_own in reads | writes)
+
+
+def unowned(uses: Uses) -> Uses:
+    """The same uses, by a worker that need not own the items."""
+    reads, writes = ({(array, False) for array, _ in some} for some in uses)
+    return reads, writes
 
 
 def suits_lanes(task: Task, program: Program) -> bool:
@@ -17,15 +31,18 @@ def suits_lanes(task: Task, program: Program) -> bool:
     return not is_solitary(task, program) and all(a.place == OWN for a in task.writes.values())
 
 
-def meetings(program: Program) -> list[bool]:
+def team_meetings(program: Program) -> list[bool]:
+    """The `meetings` of a team whose workers own their cells and the synapses onto them."""
+    uses = [_uses(task, program) for task in program.tasks]
+    return meetings([unowned(each) if order_matters(each) else each for each in uses])
+
+
+def meetings(uses: Sequence[Uses]) -> list[bool]:
     """For each task, whether it needs what another worker may not yet have finished."""
-    needed = [False] * len(program.tasks)
+    needed = [False] * len(uses)
     read: set[Use] = set()
     written: set[Use] = set()
-    for k, task in 2 * list(enumerate(program.tasks)):  # the next step follows on this one
-        reads, writes = _uses(task, program)
-        if is_solitary(task, program):
-            reads, writes = ({(array, False) for array, _ in uses} for uses in (reads, writes))
+    for k, (reads, writes) in 2 * list(enumerate(uses)):  # the next step follows on this one
         # Events are kept for two steps, so a threshold never has to wait for their readers.
         changes = {use for use in writes if isinstance(use[0], str)}
         if needed[k] or _clash(written, reads | writes) or _clash(read, changes):
@@ -34,9 +51,7 @@ def meetings(program: Program) -> list[bool]:
     return needed
 
 
-def _uses(task: Task, program: Program) -> tuple[set[Use], set[Use]]:
-    """What the task reads and writes, of all that changes."""
-
+def _uses(task: Task, program: Program) -> Uses:
     def use(access: Access) -> Use:
         array, place = access
         if place == OWN or task.kind == "add":

@@ -190,11 +190,16 @@ def writable(value: object) -> object:
     return value
 
 
+def readout_work(loop: Loop) -> int:
+    """Roughly how much arithmetic a sample takes outside the reservoir."""
+    return loop.coefficients.size + loop.linear.size + loop.root.size // 8 + 100
+
+
 def pieces(loop: Loop, work_a_sample: int, values_a_sample: int) -> Iterable[tuple[int, int]]:
     """Split the rows of `loop` into ranges that are quick to run and small to hold."""
     n_rows = len(loop.outputs) - 1
-    work = work_a_sample + loop.coefficients.size + loop.linear.size + loop.root.size // 8 + 100
-    length = max(1, min(_WORK_IN_A_PIECE // work, VALUES_IN_A_PIECE // max(values_a_sample, 1)))
+    length = min(_WORK_IN_A_PIECE // work_a_sample, VALUES_IN_A_PIECE // max(values_a_sample, 1))
+    length = max(length, 1)
     if n_rows <= length:
         return [(0, n_rows)]
     ranges = [(start, min(start + length, n_rows)) for start in range(0, n_rows, length)]

@@ -1,7 +1,7 @@
 """A circuit on the fused engine."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ from .layout import POOLS, SCRATCH, Layout, lay_out
 from .loop import Loop
 from .printer import kernel_source
 from .rate_filter import Filter
-from .simulation import FusedSimulation, pieces
+from .simulation import FusedSimulation, pieces, readout_work
 from .spike_queue import Queue
 from .team import ALONE, Foreman, Team
 
@@ -58,24 +58,38 @@ class Machine(NamedTuple):
     layout: Layout
 
     @classmethod
-    def of(cls, circuit: Circuit, observed: Observed = ()) -> "Machine":
+    def of(cls, circuit: Circuit, observed: Observed = (), for_c: bool = False) -> "Machine":
         def program_source() -> str:
             program = translate(circuit, observed)
             return f"from {Program.__module__} import *\n\nPROGRAM = {program!r}\n"
 
         key = repr([structure(circuit), observed])
         program = load_kernel(key, program_source).PROGRAM
-        layout = lay_out(circuit, program)
+        layout = lay_out(circuit, program, for_c)
         return cls(key + repr([layout.forms, sorted(layout.homes.items())]), program, layout)
+
+
+class Piece(NamedTuple):
+    """The rows of a run from `start` up to `stop`, with `room` for so many recorded spikes."""
+
+    machine: Machine
+    loop: Loop
+    start: int
+    stop: int
+    stimulus: IntArray
+    log: Log
+    room: int
 
 
 class SpikingSimulation(FusedSimulation):
     """Runs any `Circuit`."""
 
+    for_c = False  # how its machines are laid out
+
     def __init__(self, circuit: Circuit, input_delays: IntArray, memory: int) -> None:
         n_features = circuit.n_features
         super().__init__(circuit.n_inputs, n_features, input_delays, memory, circuit.noise_seed)
-        self.circuit, self.machine = circuit, Machine.of(circuit)
+        self.circuit, self.machine = circuit, Machine.of(circuit, (), self.for_c)
         self.filter, self.foreman = Filter.of(circuit), Foreman()
         _, program, layout = self.machine
         self.state |= {name: layout.pools[name].copy() for name in ("values", "words")}
@@ -91,6 +105,11 @@ class SpikingSimulation(FusedSimulation):
         )
         n_synapses = sum(synapses.size for synapses in circuit.projections)
         self.work = n_lines // 16 + n_synapses // 128  # very roughly, nanoseconds a step
+
+    @property
+    def seed(self) -> int:
+        """What all random numbers are worked out from."""
+        return self.noise.bit_generator.state["state"]["state"] % 2**63
 
     def kernel(self, machine: Machine | None = None) -> ModuleType:
         key, program, layout = machine or self.machine
@@ -122,8 +141,7 @@ class SpikingSimulation(FusedSimulation):
         each a step and a cell, up to a step that never comes."""
         circuit, steps = self.circuit, self.circuit.steps_per_sample
         head = np.zeros(1 + len(circuit.populations), np.int64)
-        if self.machine.program.n_draws:
-            head[0] = self.noise.bit_generator.state["state"]["state"] % 2**63
+        head[0] = self.seed if self.machine.program.n_draws else 0
         parts, now = [head], self.elapsed * steps
         for k, cells in enumerate(circuit.populations):
             if cells.spikes is None:
@@ -156,7 +174,7 @@ class SpikingSimulation(FusedSimulation):
         machine, is_kept = self.machine, self.machine.program.state.__contains__
         pairs = {(tap.group, tap.variable) for tap in taps}
         if observed := sorted(pair for pair in pairs if not is_kept(array_name(*pair))):
-            machine = Machine.of(self.circuit, observed)
+            machine = Machine.of(self.circuit, observed, self.for_c)
         _, program, layout = machine
         places = []
         for _, group, variable, elements, *_ in taps:
@@ -175,22 +193,10 @@ class SpikingSimulation(FusedSimulation):
         machine, log = self.machine, _NO_LOG
         if taps := taps_in(record, circuit):
             machine, log = self._start_log(len(loop.outputs) - 1, taps)
-        advance, found = self.kernel(machine).advance, []
-        most_spikes = steps * circuit.n_features if "spikes" in record else 0
-        n_workers = min(usable_cores(), self.work // _WORK_FOR_A_WORKER)
-        self.state["values"] = aligned(self.state["values"])
-
-        def work(start: int, stop: int, stimulus: IntArray, team: Team) -> tuple[Any, Any]:
-            room = (stop - start) * most_spikes
-            cells, times, count = np.empty(room, np.int64), np.empty(room), np.zeros(1, np.int64)
-            arguments = self._arguments(machine, team, Log(*log[:3], cells, times, count))
-            advance(loop, start, stop, *arguments, stimulus)
-            return cells[: count[0]].copy(), times[: count[0]].copy()
-
-        work_a_sample = steps * (self.work + 50) + circuit.n_inputs * circuit.n_features
-        for start, stop in pieces(loop, work_a_sample, most_spikes):
-            piece = partial(work, start, stop, self._stimulus(start, stop, spikes))
-            found += self.foreman.run(piece, n_workers, stop - start)
+        found, most_spikes = [], steps * circuit.n_features if "spikes" in record else 0
+        for start, stop in self._pieces(loop, most_spikes):
+            stimulus, room = self._stimulus(start, stop, spikes), (stop - start) * most_spikes
+            found += self._run_piece(Piece(machine, loop, start, stop, stimulus, log, room))
             self._check(self.elapsed + stop)
         if taps:
             ends = np.cumsum([len(tap.elements) for tap in taps])
@@ -200,6 +206,26 @@ class SpikingSimulation(FusedSimulation):
             keys = np.int64(times / circuit.dt + 1e-6) * circuit.n_features + cells
             order = np.argsort(keys, kind="stable")
             run.spike_indices, run.spike_times = cells[order], times[order]
+
+    def _pieces(self, loop: Loop, most_spikes: int) -> Iterable[tuple[int, int]]:
+        circuit = self.circuit
+        work = circuit.steps_per_sample * (self.work + 50) + circuit.n_inputs * circuit.n_features
+        return pieces(loop, work + readout_work(loop), most_spikes)
+
+    def _run_piece(self, piece: Piece) -> list[tuple[IntArray, FloatArray]]:
+        """Advance the state. Return the cells and the times of the recorded spikes, in parts."""
+        machine, loop, start, stop, stimulus, log, room = piece
+        advance = self.kernel(machine).advance
+        self.state["values"] = aligned(self.state["values"])
+
+        def work(team: Team) -> tuple[IntArray, FloatArray]:
+            cells, times, count = np.empty(room, np.int64), np.empty(room), np.zeros(1, np.int64)
+            arguments = self._arguments(machine, team, Log(*log[:3], cells, times, count))
+            advance(loop, start, stop, *arguments, stimulus)
+            return cells[: count[0]].copy(), times[: count[0]].copy()
+
+        n_workers = min(usable_cores(), self.work // _WORK_FOR_A_WORKER)
+        return self.foreman.run(work, n_workers, stop - start)
 
 
 def _between(events: Events, start: int, stop: int, period: int) -> IntArray:

@@ -35,33 +35,39 @@ def grain(n_cells: int) -> int:
     return BLOCK if n_cells >= LARGE else TILE
 
 
-def lay_out_additions(circuit: Circuit, task: Task, weights: FloatArray) -> Delivery:
-    """For a task of the kind "add", with one of `weights` for all synapses or for each."""
+def lay_out_additions(circuit: Circuit, task: Task, weights: FloatArray, for_c: bool) -> Delivery:
+    """For a task of the kind "add", with one of `weights` for all synapses or for each.
+
+    C has no tables, and always a ring. Its spare row lets threads add the next step's weights while
+    others still drain this one's.
+    """
     projection, delays, in_flight = _pathway(circuit, task)
     pre, post = projection.cells("pre"), projection.cells("post")
     shape = _size(circuit, projection, "pre"), _size(circuit, projection, "post")
     order, has_repeats = _by_cells(pre, post, shape[1])
     pre, post = pre[order], post[order]
     weights, delays = (np.broadcast_to(x, len(pre))[order] for x in (weights, delays))
+    weights = _exactly_summable(weights, post) if for_c else weights
     starts = np.searchsorted(pre, np.arange(shape[0] + 1)).astype(np.int32)
     fixed = {"starts": starts, "targets": post.astype(np.uint16 if shape[1] < 2**16 else np.int32)}
     forms, ring, longest = [], None, int(delays.max(initial=0))
-    if longest:
-        width = padded_length(shape[1], grain(shape[1]))
+    if longest or for_c:
+        width = shape[1] if for_c else padded_length(shape[1], grain(shape[1]))
         within_limit("spikes in flight", (longest + 1) * width, MAX_VALUES, "Use shorter delays.")
-        ring, forms = np.zeros((longest + 1, width)), ["delayed"]
+        ring, forms = np.zeros((longest + 1 + for_c, width)), ["delayed"]
         for step, cell in zip(*in_flight, strict=True):
             synapses = np.arange(starts[cell], starts[cell + 1])
             synapses = synapses[delays[synapses] + step >= 0]
             np.add.at(ring, (delays[synapses] + step, post[synapses]), weights[synapses])
-        fixed |= {"width": width, "depth": len(ring)}
-        if delays.min() < longest:
+        fixed |= {"width": width, "depth": len(ring), "lag": longest * width}
+        if delays.min(initial=longest) < longest:
             fixed["lags"], forms = (delays * width).astype(np.int32), [*forms, "lags"]
 
     by_source = np.zeros(shape[0])
     by_source[pre] = weights
     are_equal = np.array_equal(np.repeat(by_source, np.diff(starts)), weights)
-    if len(pre) and not has_repeats and "lags" not in forms and np.isfinite(weights).all():
+    suits_table = not (for_c or has_repeats or "lags" in forms)
+    if len(pre) and suits_table and np.isfinite(weights).all():
         if are_equal and (table := _bits(pre, post, by_source, starts, shape)):
             return Delivery((*forms, "bits"), fixed | table | {"weights": by_source}, ring)
         if table := _bytes(pre, post, weights, shape):
@@ -96,6 +102,25 @@ def lay_out_pathway(circuit: Circuit, task: Task, places: IntArray, solitary: bo
         "synapses": places[order].astype(np.int32),
     }
     return Delivery(("delayed",), fixed, ring) if depth > 1 else Delivery((), fixed, None)
+
+
+def lay_out_sum(circuit: Circuit, task: Task) -> Delivery:
+    """For a task of the kind "sum" in C, where each cell adds up its own synapses."""
+    projection = circuit.groups[task.group]
+    assert isinstance(projection, Projection)
+    cells, n_cells = projection.cells(task.side), _size(circuit, projection, task.side)
+    order = np.argsort(cells, kind="stable")
+    starts = np.searchsorted(cells[order], np.arange(n_cells + 1))
+    return Delivery((), {"starts": starts.astype(np.int32), "synapses": np.int32(order)}, None)
+
+
+def _exactly_summable(weights: FloatArray, post: np.ndarray) -> FloatArray:
+    """Round the last bits away, so that a cell's sum of weights is the same in any order."""
+    largest = np.bincount(post, np.abs(weights)).max(initial=0)
+    if not 0 < largest < np.inf:
+        return weights
+    quantum = 2 * np.spacing(largest)
+    return np.rint(weights / quantum) * quantum
 
 
 def _pathway(circuit: Circuit, task: Task) -> tuple[Projection, IntArray, Events]:

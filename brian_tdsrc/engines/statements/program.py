@@ -19,7 +19,8 @@ class NotFusable(NotImplementedError):
 
     def __init__(self, construct: str) -> None:
         super().__init__(
-            f"engine='fused' cannot run {construct}. Use engine='runtime' or 'cpp_standalone'."
+            f"engine='fused' cannot run {construct}, nor can 'gpu' or 'c'. Use engine='runtime' or "
+            "'cpp_standalone'."
         )
 
 

@@ -1,18 +1,16 @@
 """Random networks on the fused engine, against the same networks run by Brian."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from brian2 import SpikeMonitor, Subgroup, second
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
-from random_networks import CYCLE, random_network, run_in_numpy
+from random_networks import circuit_of, random_network, run_in_numpy
 
 from brian_tdsrc.engines.brian import BrianSimulation
 from brian_tdsrc.engines.fused import spiking, team
 from brian_tdsrc.engines.fused.spiking import SpikingSimulation
-from brian_tdsrc.importing import copy_network
 
 N_SAMPLES, NO_WINDOW = 12, np.zeros(1, int)
 INPUTS = np.random.default_rng(0).normal(size=(N_SAMPLES, 1))
@@ -20,18 +18,6 @@ INPUTS = np.random.default_rng(0).normal(size=(N_SAMPLES, 1))
 
 def seeds(quick, stop):
     return [k if k in quick else pytest.param(k, marks=pytest.mark.slow) for k in range(stop)]
-
-
-def circuit_of(made):
-    circuit = copy_network(made.network, made.input, made.output, made.namespace)
-    weights = np.linspace(-0.3, 0.4, circuit.drive.cells.size)[None] * float(made.unit)
-    return replace(
-        circuit,
-        drive=circuit.drive._replace(weights=weights),
-        steps_per_sample=round(float(CYCLE) / circuit.dt),
-        filter_tau=0.004,
-        filter_stages=2,
-    )
 
 
 def assert_close(ours, theirs, name):
