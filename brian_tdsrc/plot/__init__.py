@@ -3,5 +3,14 @@
 from .analysis import comparison, health, memory_capacity, mutual_information
 from .series import forecast
 from .spikes import raster
+from .sweeps import sweep
 
-__all__ = ["comparison", "forecast", "health", "memory_capacity", "mutual_information", "raster"]
+__all__ = [
+    "comparison",
+    "forecast",
+    "health",
+    "memory_capacity",
+    "mutual_information",
+    "raster",
+    "sweep",
+]

@@ -17,8 +17,6 @@ from . import style
 if TYPE_CHECKING:
     from ..analysis import HealthReport
 
-_MARKERS = "osD^vP"
-
 
 def memory_capacity(capacities: Any, *, ax: Any = None) -> Figure:
     """Plot a result of `analysis.memory_capacity`, or a dict of them by name.
@@ -34,7 +32,7 @@ def memory_capacity(capacities: Any, *, ax: Any = None) -> Figure:
         panel.plot(curve, ".-", label=f"{style.literal(name)}: {curve.sum():.1f}")
     panel.set(xlabel="Delay (samples)", ylabel="Squared correlation", ylim=(-0.03, 1.03))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(panel, title="Memory capacity")
+    style.legend_beside(panel, title="Memory capacity")
     return figure
 
 
@@ -75,11 +73,11 @@ def comparison(table: pd.DataFrame, *, ax: Any = None) -> Figure:
     for k, (name, rows) in enumerate(table.groupby(level=0, sort=False)):
         errors = rows[columns]
         label = f"{style.literal(name)} ({rows['valid_steps'].mean():.1f})"
-        (line,) = panel.plot(steps, errors.mean(), marker=_MARKERS[k % len(_MARKERS)], label=label)
+        (line,) = panel.plot(steps, errors.mean(), marker=style.marker(k), label=label)
         if len(rows) > 1:
             shade: dict[str, Any] = {"color": line.get_color(), "alpha": 0.2, "lw": 0}
             panel.fill_between(steps, errors.min(), errors.max(), **shade)
-    _legend(panel, title="Model (valid steps)")
+    style.legend_beside(panel, title="Model (valid steps)")
     panel.axhline(1, color=style.GREY, linestyle=":", linewidth=1)
     panel.set(xscale="log", yscale="log", xlabel="Steps forecast", ylabel="NRMSE")
     panel.set_xticks(steps, map(str, steps))
@@ -126,10 +124,3 @@ def _three_abreast() -> Any:
 
 def _plot_falling(panel: Axes, values: Any) -> None:
     panel.semilogy(np.arange(1, len(values) + 1), np.maximum(values, 1e-16), color=style.BLUE)
-
-
-def _legend(panel: Axes, title: str) -> None:
-    """Beside the axes. The lines are passed, or names that start with "_" would be dropped."""
-    lines = [line for line in panel.get_lines() if not str(line.get_label()).startswith("_child")]
-    labels = [f" {line.get_label()}" for line in lines]
-    panel.legend(lines, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

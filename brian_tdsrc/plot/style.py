@@ -47,6 +47,18 @@ def legend_above(ax: Axes) -> None:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False, borderaxespad=0)
 
 
+def legend_beside(panel: Axes, title: str) -> None:
+    """The lines are passed, or names that start with "_" would be dropped."""
+    lines = [line for line in panel.get_lines() if not str(line.get_label()).startswith("_child")]
+    labels = [f" {line.get_label()}" for line in lines]
+    panel.legend(lines, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def marker(k: int) -> str:
+    """A shape for the curve `k`, so that colour alone does not tell curves apart."""
+    return "osD^vP"[k % 6]
+
+
 def literal(text: object) -> str:
     """The user's text as a label, so that Matplotlib does not read dollars in it as maths."""
     return str(text).replace("$", r"\$")

@@ -3,7 +3,7 @@ import pytest
 from matplotlib import pyplot as plt
 from numpy.testing import assert_allclose
 
-from brian_tdsrc import ESN, analysis, baselines, compare, datasets, plot
+from brian_tdsrc import ESN, analysis, baselines, compare, datasets, plot, sweep
 
 matplotlib.use("agg")
 SERIES = datasets.lorenz(300)
@@ -44,6 +44,34 @@ def test_comparison_draws_each_models_mean(by_split):
 def test_comparison_refuses_other_tables():
     with pytest.raises(TypeError, match="compare"):
         plot.comparison(SERIES)
+
+
+def test_a_sweep_has_a_panel_for_each_result_and_a_curve_for_each_other_setting():
+    def results(size, powers, fixed, seed):
+        if size == 10 and seed == 2:
+            raise ValueError
+        return {"score": size * len(powers) + seed, "seen": seed > 0, "note": "text"}
+
+    grid = {"powers": [[1], [1, 2]], "size": [100, 1, 10], "fixed": 3}
+    with pytest.warns(RuntimeWarning, match="failed"):
+        table = sweep(results, grid, seeds=3, n_jobs=1)
+    score, seen = drawn(plot.sweep(table))
+    assert [score.get_ylabel(), seen.get_ylabel(), seen.get_xlabel()] == ["score", "seen", "size"]
+    assert legend(score) == ["[1]", "[1, 2]"] and score.get_xscale() == "log"
+    assert_allclose(score.lines[1].get_xydata(), [[1, 3], [10, 20.5], [100, 201]])
+    corners = set(map(tuple, score.collections[0].get_paths()[0].vertices))
+    assert corners == {(1, 1), (1, 3), (10, 10), (10, 11), (100, 100), (100, 102)}
+    with pytest.raises(ValueError, match="y must"):
+        plot.sweep(table, y="note")
+
+
+def test_a_sweep_over_names_keeps_them_as_text():
+    table = sweep(lambda cell, seed: seed, {"cell": ["$x^$", None]}, seeds=3, n_jobs=1)
+    (ax,) = drawn(plot.sweep(table))
+    assert ax.get_xticklabels()[0].get_text() == r"\$x^\$"
+    assert_allclose(ax.collections[0].get_segments(), [[[0, 0], [0, 2]], [[1, 0], [1, 2]]])
+    with pytest.raises(TypeError, match="result of sweep"):
+        plot.sweep(SERIES)
 
 
 def test_health_shows_the_advice_and_takes_axes():
