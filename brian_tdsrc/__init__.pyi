@@ -4,6 +4,7 @@ from . import datasets as datasets
 from . import encode as encode
 from . import metrics as metrics
 from . import plot as plot
+from .estimators.anomaly_detector import AnomalyDetector as AnomalyDetector
 from .estimators.classifier import Classifier as Classifier
 from .estimators.decoder import Decoder as Decoder
 from .estimators.ensemble import Ensemble as Ensemble

@@ -1,4 +1,4 @@
-"""Write a file either whole or not at all."""
+"""Write a file or a folder either whole or not at all."""
 
 import os
 import secrets
@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 
@@ -28,3 +29,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def filling(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft whose contents move to `folder`, which must be new or empty, once all are written."""
+    target = Path(folder)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise FileExistsError(f"{target} is in use. Export to a new or empty folder.")
+    with TemporaryDirectory() as draft:
+        yield Path(draft)
+        target.mkdir(parents=True, exist_ok=True)
+        for entry in Path(draft).iterdir():
+            shutil.move(entry, target)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .baselines import Autoregression, Unchanged
 from .checks import MAX_FEATURES, number, shaped, whole_number
+from .estimators.anomaly_detector import AlarmStream, AnomalyDetector
 from .estimators.classifier import Classifier
 from .estimators.decoder import Decoder
 from .estimators.decoder_stream import DecoderStream
@@ -15,6 +16,8 @@ from .estimators.forecaster import Forecaster
 from .estimators.regressor import Regressor
 from .estimators.stream import LatestStep, Stream
 from .pipeline.decoding import Decoding, FilterBank
+from .pipeline.fitted import Pipeline
+from .pipeline.watching import N_NAMED, AlarmRule, Drift, Findings, Watch
 from .reservoirs.relay import Relay
 from .saving import KINDS, is_model
 from .saving.archive import read_archive
@@ -169,7 +172,45 @@ def _check_decoder_stream(stream: DecoderStream) -> None:
     number("dt", stream.dt, 0, above=True)
 
 
+def _check_alarms(pipeline: Pipeline, rule: AlarmRule, drift: Drift) -> None:
+    agree("the target", pipeline.forecasts, True)
+    *_, n_features, _, n_channels = sizes(pipeline.predictor.readout)
+    for name in ("warm_up", "pause"):
+        whole_number(name, getattr(rule, name), high=2**42)
+    for name in ("fast_rate", "slow_rate", "weight_rate"):
+        number(name, getattr(rule, name), 0, 0.5)
+    for name in ("threshold", "spread"):
+        number(name, getattr(rule, name), 0, above=True)
+    shaped("centre", rule.centre, n_features)
+    shaped("intercept", drift.intercept, n_channels)
+    shaped("weights", drift.weights, n_channels, n_features)
+    for values in (rule.least_deviation, drift.deviation):
+        number("A deviation", shaped("deviation", values, 2, n_channels).min(), 0, above=True)
+
+
+def _check_detector(model: AnomalyDetector) -> None:
+    _check_alarms(model.forecaster_.pipeline_, model.rule_, model.drift_)
+
+
+def _check_alarm_stream(stream: AlarmStream) -> None:
+    watch, n_channels = stream.watch, stream.layout.n_channels
+    _check_alarms(watch.running.pipeline, watch.rule, watch.drift)
+    shaped("intercept", watch.drift.intercept, n_channels)
+    shaped("expected", watch.expected, 2, n_channels)
+    shaped("smoothed", watch.smoothed, n_channels)
+    whole_number("paused_for", watch.paused_for, 0, watch.rule.pause)
+    if latest := stream.latest:
+        n_rows = len(shaped("scores", latest.scores, None))
+        shaped("residuals", latest.residuals, n_rows, 2, n_channels)
+        shaped("channels", latest.channels, n_rows, dtype=np.int64)
+        n_alarms = int((latest.scores > watch.rule.threshold).sum())
+        shaped("units", latest.units, n_alarms, N_NAMED, dtype=np.int64)
+
+
 _ESTIMATORS = [
+    estimator(AnomalyDetector, _check_detector),
+    with_subclasses(record(AlarmStream, _check_alarm_stream)),
+    *map(record, [AlarmRule, Drift, Findings, Watch]),  # checked with their detector or stream
     estimator(Decoder, _check_decoder),
     with_subclasses(record(DecoderStream, _check_decoder_stream)),
     record(Decoding, _check_decoding),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray
-from ..checks import random_generator, whole_number
+from ..checks import one_of, random_generator, whole_number
+from ..exporting.description import Description
 from ..parallel import using_cores
 from ..pipeline.fitted import Pipeline
 from ..pipeline.scaler import Scaler
@@ -24,10 +26,11 @@ from ..reservoirs.recording import Recording, VariablesToRecord, outputs_to_reco
 from ..reservoirs.spiking import SpikingReservoir
 from ..saving import Saveable
 from ..series import Layout, Series
+from .exportable import Exportable
 
 
 @dataclass(eq=False, repr=False)
-class ReservoirModel(Saveable, BaseEstimator):
+class ReservoirModel(Saveable, Exportable, BaseEstimator):
     """Scaling, a reservoir, a stack of its delayed features, and a ridge readout.
 
     An argument that is None takes the reservoir's default, which is a value or "auto". Whatever is
@@ -178,22 +181,51 @@ class ReservoirModel(Saveable, BaseEstimator):
         options = {"closed_from": closed_from, "record": record, "clock": clock, "name": name}
         return BrianModel(self.pipeline_, inputs, **options)
 
-    def export(self, folder: str | os.PathLike[str], *, engine: str = "cpp_standalone") -> Any:
+    def export(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        engine: str = "cpp_standalone",
+        precision: str = "double",
+    ) -> Path:
         """Write a project that builds with ``make`` and runs with no Python, and return its path.
 
         Parameters
         ----------
         folder : path
             New or empty. A `Forecaster` also writes its training series there, as history.csv.
-        engine : "cpp_standalone" or "cuda_standalone"
+        engine : "c", "cpp_standalone" or "cuda_standalone"
+            "c" gives plain C99 for any model, which answers each sample as it arrives. The others
+            give Brian's own project, for a spiking reservoir that is driven by a signal.
+        precision : "double" or "single"
+            Only "c" has single precision.
         """
         from ..pipeline.export import export
 
         check_is_fitted(self)
-        layout = self.input_layout_
-        names = [] if layout.flat else layout.names or []
-        history, classes = getattr(self, "history_", None), getattr(self, "classes_", ())
-        return export(self.pipeline_, folder, engine, names, history, classes, self.settings_)
+        if one_of("engine", engine, ["c", "cpp_standalone", "cuda_standalone"]) == "c":
+            return super().export(folder, precision=precision)
+        if not (isinstance(self.reservoir_, CircuitReservoir) and self.reservoir_.takes_signal):
+            raise TypeError(
+                f"{engine} exports only a spiking reservoir that is driven by a signal. For this "
+                'model, use export(folder, engine="c").'
+            )
+        one_of('Unless engine is "c", precision', precision, ["double"])
+        model = self._description()
+        parts = model.names, model.history, model.classes, self.settings_
+        return export(self.pipeline_, folder, engine, *parts)
+
+    def _description(self) -> Description:
+        layout, pipeline = self.input_layout_, self.pipeline_
+        return Description(
+            kind="Forecaster" if pipeline.forecasts else "Regressor",
+            n_inputs=layout.n_channels,
+            n_outputs=pipeline.predictor.n_outputs // self.settings_.n_parts,
+            names=[] if layout.flat else layout.names or [],
+            washout=pipeline.washout,
+            history=getattr(self, "history_", None),
+            pipeline=pipeline,
+        )
 
     def _seeded_reservoir(self) -> tuple[Reservoir, int]:
         """An unfitted copy of the reservoir with a fixed seed, and a seed for training noise."""

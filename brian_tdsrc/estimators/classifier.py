@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray, IntArray, as_series
 from ..checks import one_of, whole_number
+from ..exporting.description import Description
 from ..parallel import using_cores
 from ..pipeline.fitted import Pipeline
 from ..pipeline.pooling import pooled
@@ -200,7 +201,12 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def to_brian(self, inputs: Any = None, **options: Any) -> Any:
         """As for `ReservoirModel`. The `prediction` is the evidence at each sample."""
-        self._check_takes_signal("to_brian")
+        check_is_fitted(self)
+        if self._takes_spikes:
+            raise TypeError(
+                "to_brian feeds a sampled signal, and this classifier takes spikes. Fit it on "
+                "rates from filter_spikes, or use simulate."
+            )
         if self.settings_.n_parts > 1:
             raise ValueError(
                 f"With pooling={self.settings_.pooling} the evidence depends on the trial's "
@@ -208,22 +214,22 @@ class Classifier(ClassifierMixin, ReservoirModel):
             )
         return super().to_brian(inputs, **options)
 
-    def export(self, folder: Any, **options: Any) -> Any:
-        """As for `ReservoirModel`. The program reads one trial, and prints its label."""
-        self._check_takes_signal("export")
-        return super().export(folder, **options)
+    def _description(self) -> Description:
+        model, step = super()._description(), getattr(self, "spike_step_", None)
+        if self._takes_spikes:
+            model = replace(model, names=getattr(self.reservoir_, "_input_names", None) or ())
+        return replace(
+            model,
+            kind="Classifier",
+            takes_spikes=self._takes_spikes or step is not None,
+            classes=list(self.classes_),
+            pooling=self.settings_.pooling,
+            spike_step=step,
+        )
 
     @property
     def _takes_spikes(self) -> bool:
         return not getattr(self.reservoir_, "takes_signal", True)
-
-    def _check_takes_signal(self, method: str) -> None:
-        check_is_fitted(self)
-        if self._takes_spikes:
-            raise TypeError(
-                f"{method} feeds a sampled signal, and this classifier takes spikes. Fit it on "
-                "rates from filter_spikes, or use simulate."
-            )
 
     def _training_trials(self, X: Any) -> tuple[list[Any], Layout, float | None]:
         """`Spikes` or signals, their layout, and the step at which any spikes became rates."""

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray
 from ..checks import MAX_FEATURES, MAX_VALUES, number, one_of, random_generator, within_limit
+from ..exporting.description import Description
 from ..parallel import using_cores
 from ..pipeline.decoding import Decoding
 from ..pipeline.scaler import Scaler
@@ -27,6 +28,7 @@ from ..spiking.sources import Source
 from ..spiking.spikes import Spikes, is_one_recording, read_spikes, read_trials, spikes_of
 from ..units import one_time, seconds
 from .decoder_stream import DecoderStream
+from .exportable import Exportable
 from .scoring import r_squared
 from .stamps import by_epoch, has_stamps, outside_error, read_stamps, stamped
 
@@ -34,7 +36,7 @@ _CONTRIBUTION_ROWS = 5000
 
 
 @dataclass(eq=False, repr=False)
-class Decoder(Saveable, BaseEstimator):
+class Decoder(Saveable, Exportable, BaseEstimator):
     """Estimates a signal, such as a position or a stimulus, from the spikes of a population.
 
     It filters each unit's spikes, and weighs the rates by ridge regression. The filters' time
@@ -200,6 +202,17 @@ class Decoder(Saveable, BaseEstimator):
         relay = None if self.reservoir_ is None else Relay(self.reservoir_.fastest())
         fitted = self.decoding_, self.dt_, self.output_layout_, self.unit_names_
         return DecoderStream(*fitted, self.decoding_.filters.at_rest(), relay=relay)
+
+    def _description(self) -> Description:
+        return Description(
+            kind="Decoder",
+            n_inputs=self.n_units_,
+            n_outputs=self.output_layout_.n_channels,
+            names=self.unit_names_ or (),
+            takes_spikes=True,
+            decoding=self.decoding_,
+            reservoir=self.reservoir_,
+        )
 
     def _read(self, spikes: Any) -> list[Spikes]:
         check_is_fitted(self)

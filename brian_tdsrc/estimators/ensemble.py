@@ -1,6 +1,7 @@
 """Several seeds of one model, as one model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..checks import number, random_generator, whole_number
+from ..exporting.description import Description
 from ..parallel import in_threads, using_cores
 from ..saving import Saveable
 from ..series import Series
 from .classifier import accuracy, winning
+from .exportable import Exportable
 from .scoring import aligned, r_squared, with_next_samples
 
 MAX_MEMBERS = 1000
@@ -23,7 +26,7 @@ def _if_model_has(method: str) -> Any:
     return available_if(lambda ensemble: hasattr(ensemble.model, method))
 
 
-class Ensemble(Saveable, MetaEstimatorMixin, BaseEstimator):
+class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
     """The mean of several copies of a model, each with a reservoir and settings of its own.
 
     It has the methods of the model that it holds, and its members run side by side.
@@ -140,6 +143,14 @@ class Ensemble(Saveable, MetaEstimatorMixin, BaseEstimator):
             truth = targets.trials
         by_trial = zip(*self._each(lambda member: member._outputs(inputs.trials)), strict=True)
         return r_squared(truth, [np.mean(rows, axis=0) for rows in by_trial], washout, weights)
+
+    def _description(self) -> Description:
+        if not isinstance(self.model, Exportable):
+            raise TypeError(f"An Ensemble of {type(self.model).__name__} cannot be exported.")
+        each = [member._description() for member in self.members_]
+        members = [replace(model, names=(), classes=()) for model in each]
+        washout = max(model.washout for model in each)
+        return replace(each[0], pipeline=None, washout=washout, members=members)
 
     def _seeded_members(self) -> list[Any]:
         n_members = whole_number("n_members", self.n_members, high=MAX_MEMBERS)

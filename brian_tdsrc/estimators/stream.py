@@ -71,7 +71,7 @@ class Stream(Saveable):
         One sample is a number or, with several channels, a 1-D array. Anything else is a block.
         A block's predictions have its type; one sample's are plain, in the units of training.
         """
-        samples, block = _read("X", X, self.model.input_layout_)
+        samples, block = read_samples("X", X, self.model.input_layout_)
         running = self.running
         if block is None:
             prediction, levels = running.step(samples[0])
@@ -147,7 +147,7 @@ class Stream(Saveable):
         return replace(self, running=self.running.copy(), online=self.online and self.online.copy())
 
     def _truth(self, y: Any) -> tuple[FloatArray, Series | None, LatestStep]:
-        truth, block = _read("y", y, self.output_layout)
+        truth, block = read_samples("y", y, self.output_layout)
         n_predicted = 0 if self.latest is None else len(self.latest.predictions)
         if self.latest is None or len(truth) != n_predicted:
             raise ValueError(
@@ -172,7 +172,7 @@ class Stream(Saveable):
             )
 
 
-def _read(name: str, values: Any, layout: Layout) -> tuple[FloatArray, Series | None]:
+def read_samples(name: str, values: Any, layout: Layout) -> tuple[FloatArray, Series | None]:
     """`values` as rows, and as a series unless they were a single sample, which is copied."""
     plain = type(values) is np.ndarray and values.shape == (layout.n_channels,) != (1,)
     if plain or (isinstance(values, float) and layout.n_channels == 1):

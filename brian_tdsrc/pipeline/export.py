@@ -1,19 +1,17 @@
 """A fitted pipeline as a C++ or CUDA project that runs with no Python."""
 
 import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from brian2 import Network, linked_var
 
 from ..arrays import FloatArray
-from ..checks import one_of
 from ..engines.brian.network import NAME
 from ..engines.brian.project import new_project, render
+from ..files import filling
 from ..objects.reservoir_group import circuit_of
 from .brian_model import BrianModel
 from .fitted import Pipeline
@@ -30,10 +28,7 @@ def export(
     settings: Settings,
 ) -> Path:
     """Write the project in `folder`, which must be new or empty. `names` are the input columns."""
-    one_of("engine", engine, ["cpp_standalone", "cuda_standalone"])
-    circuit, folder = circuit_of(pipeline.reservoir), Path(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise FileExistsError(f"{folder} is in use. Export to a new or empty folder.")
+    circuit = circuit_of(pipeline.reservoir)
     n_channels = len(pipeline.preprocessing.scaler.mean_)
     facts: dict[str, Any] = {
         "forecasts": pipeline.forecasts,
@@ -44,8 +39,7 @@ def export(
         "pooling": settings.pooling,
         "n_parts": settings.n_parts,
     }
-    with TemporaryDirectory() as scratch:  # so that a failure leaves nothing half written
-        draft = Path(scratch)
+    with filling(folder) as draft:
         with new_project(engine, circuit, n_channels) as project:
             built = BrianModel(pipeline, linked_var(project.port, "value"), record=False, name=NAME)
             ports = {name: built.variables[name] for name in ["y", "prediction"]}
@@ -57,7 +51,4 @@ def export(
         (draft / "README.md").write_text(readme, encoding="utf-8")
         if history is not None:
             np.savetxt(draft / "history.csv", history, fmt="%.16e", delimiter=",")
-        folder.mkdir(parents=True, exist_ok=True)
-        for entry in draft.iterdir():
-            shutil.move(entry, folder)
-    return folder
+    return Path(folder)

@@ -130,6 +130,10 @@ class Preprocessing:
         values = self.scaler.inverse_transform(outputs)
         return values + levels if self.difference else values
 
+    def slopes(self, levels: FloatArray) -> FloatArray:
+        """How far each of the `estimates` moves if its output grows by one."""
+        return np.broadcast_to(self.scaler.scale_, levels.shape)
+
     def targets(self, truth: FloatArray, levels: FloatArray) -> FloatArray:
         """The inverse of `estimates`."""
         return self.scaler.transform(truth - self.difference * levels)

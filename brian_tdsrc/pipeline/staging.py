@@ -36,6 +36,9 @@ class StagedPreprocessing(Preprocessing):
         levels, offsets, gains = np.split(levels, 3, axis=-1)
         return offsets + gains * super().estimates(outputs, levels)
 
+    def slopes(self, levels: FloatArray) -> FloatArray:
+        return np.split(levels, 3, axis=-1)[2] * self.scaler.scale_
+
     def targets(self, truth: FloatArray, levels: FloatArray) -> FloatArray:
         levels, offsets, gains = np.split(levels, 3, axis=-1)
         return super().targets((truth - offsets) / gains, levels)
@@ -51,3 +54,9 @@ def with_stages(pipeline: Pipeline, stages: InputStages, extend_washout: bool) -
     preprocessing = StagedPreprocessing(**vars(pipeline.preprocessing), stages=stages)
     washout = pipeline.washout + extend_washout * stages.washout
     return replace(pipeline, preprocessing=preprocessing, washout=washout)
+
+
+def stages_of(pipeline: Pipeline) -> InputStages:
+    """Its input stages, which may be none."""
+    part = pipeline.preprocessing
+    return part.stages if isinstance(part, StagedPreprocessing) else InputStages((), np.empty(0))

@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from ..pipeline.watching import Watch
 from ..reservoirs.relay import Relay
 from .archive import ModelFileError, write_archive
 from .classes import estimator, record, with_subclasses
@@ -82,4 +83,4 @@ def _kind_of(value: Any) -> Kind | None:
         return estimator(cls) if hasattr(cls, "fit") and not inspect.isabstract(cls) else None
     if Saveable in cls.__bases__:
         return with_subclasses(record(cls))
-    return record(cls) if issubclass(cls, tuple) or cls is Relay else None
+    return record(cls) if issubclass(cls, tuple) or cls in (Relay, Watch) else None

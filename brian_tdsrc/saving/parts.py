@@ -24,7 +24,7 @@ from ..pipeline.preprocessing import InputState, Preprocessing
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings, TrialSettings
 from ..pipeline.stages import Difference, InputStages, RollingScale, Sign
-from ..pipeline.staging import StagedPreprocessing
+from ..pipeline.staging import StagedPreprocessing, stages_of
 from ..readout.delay_readout import DelayReadout
 from ..readout.force import Force
 from ..readout.moments import Moments
@@ -71,8 +71,7 @@ def resumed(pipeline: Pipeline, state: State) -> RunningPipeline:
     _check_range("seen", state.inputs.seen, n_channels)
     for name in ("previous", "level", "n_held"):
         shaped(name, getattr(state.inputs, name), n_channels)
-    stages = getattr(pipeline.preprocessing, "stages", None)
-    started = stages.stages if stages and state.inputs.n_samples else ()
+    started = stages_of(pipeline).stages if state.inputs.n_samples else ()
     agree("the input stages", len(started), len(state.inputs.recent))
     for stage, rows in zip(started, state.inputs.recent, strict=True):
         shaped("recent", rows, min(stage.memory, state.inputs.n_samples), n_channels)

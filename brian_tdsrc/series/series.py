@@ -219,7 +219,7 @@ class Series:
             cuts = _shared_epochs(first, second)
         else:
             cuts = [((k, a), (k, b)) for k in range(n_first) for a, b in [_match(first, second, k)]]
-        return first._cut([cut[0] for cut in cuts]), second._cut([cut[1] for cut in cuts])
+        return first.cut([cut[0] for cut in cuts]), second.cut([cut[1] for cut in cuts])
 
     def _has_times(self, other: "Series") -> bool:
         """Whether both series have times to be aligned by."""
@@ -233,9 +233,10 @@ class Series:
         if not whole or len(lengths) == 1 or len(self.trials[0]) != sum(lengths):
             return self
         ends = np.cumsum([0, *lengths])
-        return self._cut([(0, slice(start, stop)) for start, stop in pairwise(ends)])
+        return self.cut([(0, slice(start, stop)) for start, stop in pairwise(ends)])
 
-    def _cut(self, cuts: list[tuple[int, Rows]]) -> "Series":
+    def cut(self, cuts: list[tuple[int, Rows]]) -> "Series":
+        """Return the series whose trials are these rows of these trials."""
         if len(cuts) == len(self.trials) and all(rows is ALL for _, rows in cuts):
             return self
         if self.layout.step is not None and not all(isinstance(rows, slice) for _, rows in cuts):

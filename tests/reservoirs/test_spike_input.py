@@ -131,7 +131,7 @@ def test_a_classifier_of_spikes_simulates_and_refuses_what_needs_a_signal(tmp_pa
     evidence = [run.prediction.mean() for run in model.simulate(trials)]
     assert_allclose(evidence, model.decision_function(trials))
     for call, message in [
-        (lambda: model.export(tmp_path), "export feeds a sampled signal"),
+        (lambda: model.export(tmp_path), 'use export.*engine="c"'),
         (lambda: analysis.health(model, np.ones((99, 10))), "health feeds a signal"),
         (model.to_brian, "to_brian feeds a sampled signal"),
         (lambda: model.predict([np.ones((5, 10))]), "fitted on spikes"),

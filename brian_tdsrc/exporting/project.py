@@ -1,0 +1,95 @@
+"""Write the folder of a C export."""
+
+import math
+import os
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from ..checks import one_of
+from ..files import filling
+from ..pipeline import stages, watching
+from ..pipeline.limits import MARGIN
+from ..pipeline.staging import stages_of
+from ..reservoirs.circuit import CircuitReservoir
+from ..reservoirs.esn import ESN
+from .description import Description
+from .esn import esn_values
+from .literals import quoted, real, table
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.globals |= {"np": np, "quoted": quoted, "stages_module": stages, "watching": watching}
+_SPARE_SPIKES, _BURST = 1024, 8  # a queue holds this many, and so many times the mean rate
+_MOST_SPIKES_A_SAMPLE = 16384
+
+
+def export_c(model: Description, folder: str | os.PathLike[str], precision: str) -> Path:
+    """Write the project in `folder`, which must be new or empty."""
+    single = one_of("precision", precision, ["double", "single"]) == "single"
+    with filling(folder) as draft:
+        files = _rendered(model, single, ["model.h", "model.c", "main.c", "makefile", "README.md"])
+        for k, member in enumerate(model.members):
+            for name, text in _rendered(member, single, ["model.h", "model.c"]).items():
+                text = re.sub(r"\bmodel(?=_|\.h)", f"member{k}", text)
+                files[f"member{k}{name[-2:]}"] = re.sub(r"\bMODEL_", f"MEMBER{k}_", text)
+        for name, text in files.items():
+            (draft / name).write_text(text, encoding="utf-8")
+        if model.history is not None:
+            np.savetxt(draft / "history.csv", model.history, fmt="%.16e", delimiter=",")
+    return Path(folder)
+
+
+def _rendered(model: Description, single: bool, names: list[str]) -> dict[str, str]:
+    values = {
+        "model": model,
+        "kind": model.kind,
+        "single": single,
+        "f": "f" * single,
+        "real": partial(real, single=single),
+        "table": partial(table, single=single),
+        "largest": 1e30 if single else 1e300,  # stands for an open end
+        **_parts(model, single),
+    }
+    return {name: _TEMPLATES.get_template(f"{name}.jinja").render(values) for name in names}
+
+
+def _parts(model: Description, single: bool) -> dict[str, Any]:
+    """The model's reservoir, and the sizes that the header and the source share."""
+    pipeline, reservoir = model.pipeline, model.reservoir
+    values: dict[str, Any] = dict.fromkeys(["esn", "circuit", "queue", "sample_duration"])
+    values |= {"pipeline": pipeline, "decoding": model.decoding, "staged": None}
+    if pipeline is not None:
+        reservoir, predictor = pipeline.reservoir, pipeline.predictor
+        values |= {
+            "predictor": predictor,
+            "n_channels": len(pipeline.preprocessing.scaler.mean_),
+            "n_features": predictor.readout.coefficients.shape[2],
+            "margins": (pipeline.margin, max(pipeline.margin, MARGIN)),
+            "staged": staged if (staged := stages_of(pipeline)).stages else None,
+            "sample_duration": model.spike_step,
+        }
+    if isinstance(reservoir, ESN):
+        values |= esn_values(reservoir)
+    if isinstance(reservoir, CircuitReservoir):
+        values |= _circuit_values(model, reservoir, single)
+    if model.decoding is not None:
+        filters = model.decoding.filters
+        span = filters.lags.max() + (values["sample_duration"] or 0)
+        values["queue"] = _SPARE_SPIKES + math.ceil(_BURST * filters.resting.sum() * span)
+    return values
+
+
+def _circuit_values(
+    model: Description, reservoir: CircuitReservoir, single: bool
+) -> dict[str, Any]:
+    raise TypeError('A spiking reservoir exports with engine="cpp_standalone".')
