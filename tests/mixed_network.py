@@ -23,10 +23,7 @@ from brian2 import (
 )
 from brian_support import summed_kernels
 
-from brian_tdsrc.engines.brian import standalone
 from brian_tdsrc.engines.brian.devices import private_device
-from brian_tdsrc.engines.brian.network import Blueprint
-from brian_tdsrc.engines.probes import taps_in
 from brian_tdsrc.spiking import circuit as data
 from brian_tdsrc.spiking.circuit import Events, Operation, Output, Pathway, Slot, Span
 
@@ -69,14 +66,6 @@ def without_spikes_in_flight(circuit):
 
     projections = (replace(p, pathways=emptied(p.pathways)) for p in circuit.projections)
     return replace(circuit, projections=tuple(projections))
-
-
-def write_for_cuda(circuit, folder):
-    """Write the project that the CUDA engine would compile."""
-    blueprint = Blueprint(
-        (0,), None, None, ("features", "spikes"), tuple(taps_in(["slow.v"], circuit))
-    )
-    standalone._generate(folder, "cuda_standalone", without_spikes_in_flight(circuit), blueprint)
 
 
 def _simulate():

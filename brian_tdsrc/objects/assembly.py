@@ -210,4 +210,6 @@ class _TimeKeeper(ArrayGroup):
 def _for_brian(constant: Any, name: str) -> Any:
     if isinstance(constant, TimedValues):
         return TimedArray(constant.values, dt=constant.dt * second, name=name)
-    return BinomialFunction(*constant, name=name) if isinstance(constant, Binomial) else constant
+    if isinstance(constant, Binomial):  # brian2cuda, once imported, refuses any other name
+        return BinomialFunction(*constant, name=f"{name}_binomial")
+    return constant

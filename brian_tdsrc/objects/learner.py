@@ -67,6 +67,10 @@ def add_learner(
             first_penalty=FIRST_PENALTY,
         )
         function.implementations.add_implementation("cuda" if is_cuda else "cpp", code)
+    for name in map(device.get_array_name, arrays.values()) if is_cuda else ():
+        # brian2cuda declares a pointer to each array for code on the GPU, but leaves it empty.
+        copy = f"cudaMemcpyToSymbol(d{name}, &dev{name}, sizeof(double*))"
+        device.insert_code("main", f"CUDA_SAFE_CALL({copy});")
 
     runner = learner.child("update", _CUDA_THREADS if is_cuda else 1)
     runner.namespace["learn_row"], k = function, runner.sample_number()

@@ -20,6 +20,9 @@ class ContainedSynapses(Synapses):
         super().before_run(run_namespace)
 
 
+ContainedSynapses.__name__ = "Synapses"  # brian2cuda goes by this name to count random numbers
+
+
 def refuse_once_built(group: Group, method: str, remedy: str) -> None:
     """Refuse a change to `group` that its standalone program, already written, would not see."""
     device = group.variables["i"].device

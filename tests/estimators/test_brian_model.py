@@ -1,7 +1,5 @@
 """Whole models in Brian: as objects, on its engines, and exported."""
 
-import importlib.util
-import shutil
 import subprocess
 import sys
 import warnings
@@ -10,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from brian2 import Network, NeuronGroup, StateMonitor, linked_var, ms
-from mixed_network import mixed_reference, write_for_cuda
+from cuda_on_cpu import PROCESSORS, make_for
 from random_networks import CYCLE, random_network
 
 from brian_tdsrc import OutOfRangeWarning, datasets, from_brian
-from brian_tdsrc.engines.brian.build import cuda_options, gpu_architectures, make
+from brian_tdsrc.engines.brian.build import make
 from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.estimators.classifier import Classifier
 from brian_tdsrc.estimators.forecaster import Forecaster
@@ -324,19 +322,11 @@ def test_the_exported_classifier_prints_the_label_as_it_is(tmp_path):
         np.testing.assert_allclose(output, model.decision_function([trial])[0], atol=1e-9)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not (shutil.which("nvcc") and importlib.util.find_spec("brian2cuda")),
-    reason="needs nvcc and brian2cuda",
-)
-def test_the_cuda_closed_loop_compiles_and_runs_where_there_is_a_gpu(forecaster, tmp_path):
-    project, gpus = (
-        forecaster.export(tmp_path / "cuda", engine="cuda_standalone"),
-        gpu_architectures(),
-    )
-    make(project, *cuda_options(), f"ARCH={'native' if gpus else 'sm_90'}")
-    assert (project / "main").stat().st_size > 0
-    if gpus:
-        check_forecaster(project, tmp_path, forecaster, 1e-6)
-    write_for_cuda(mixed_reference().circuit, engine := tmp_path / "engine")
-    make(engine, *cuda_options(), "ARCH=sm_90", "program.o")  # the one file that is not Brian's
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_the_exported_cuda_program_reproduces_python(processor, forecaster, tmp_path):
+    pytest.importorskip("brian2cuda")
+    make_for(processor, project := forecaster.export(tmp_path / "cuda", engine="cuda_standalone"))
+    check_forecaster(project, tmp_path, forecaster, 1e-6)
+    command = [project / "main", "in.csv", "no such folder/out.csv"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "") and "Cannot write" in done.stderr

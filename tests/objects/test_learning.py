@@ -11,10 +11,14 @@ from brian2 import (
     ms,
     set_device,
 )
+from cuda_on_cpu import PROCESSORS, make_for
 from force_reference import force_by_hand
 from numpy.testing import assert_allclose
 
 from brian_tdsrc import DelayReadout, Force, Forecaster, RateFilter, ReadoutGroup, from_brian
+from brian_tdsrc.engines.brian.cuda_source import translation_unit
+from brian_tdsrc.engines.brian.devices import private_device
+from brian_tdsrc.engines.brian.project import render
 
 N, TAUS, STACK = 12, [2, 20] * ms, {"delays": [0, 3], "powers": (1, 2)}
 FORCE = Force(alpha=3e3, every=2 * ms, start=20 * ms, stop=70 * ms)
@@ -49,7 +53,7 @@ def network(fed_back):
     equations = "dv/dt = (bias + fed - v)/(10*ms) : 1\nbias : 1\n" + fed_back
     cells = NeuronGroup(N, equations, "euler", threshold="v > 1", reset="v = 0", dt=0.1 * ms)
     synapses = Synapses(cells, cells, "w : 1", on_pre="v += w", dt=0.1 * ms)
-    synapses.connect()
+    synapses.connect(i=np.repeat(np.arange(N), N), j=np.tile(np.arange(N), N))
     cells.bias, synapses.w = BIAS, WEIGHTS.ravel()
     return cells, synapses
 
@@ -95,15 +99,23 @@ def test_a_group_learns_the_same_weights(mode, standalone, tmp_path):
     assert monitor.weights[0, -1] == pytest.approx(expected[0, 0])
 
 
-@pytest.mark.slow
-def test_cuda_code_is_generated(tmp_path):
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_cuda_code_learns_the_same_weights(processor, tmp_path):
     pytest.importorskip("brian2cuda")
-    from brian_tdsrc.engines.brian.devices import private_device
-
     with private_device("cuda_standalone", 1e-4):
-        learning_network()[0].run(80 * ms)
+        net, loop, _ = learning_network()
+        net.add(NeuronGroup(1, "x : 1"))  # brian2cuda's synapses need something on `defaultclock`
+        net.run(80 * ms)
         device.build(directory=str(tmp_path), compile=False, run=False)
-    assert any("__device__ double learn_row" in path.read_text() for path in tmp_path.rglob("*.cu"))
+        for name, text in {
+            "all.cu": render("all.cu", **translation_unit(tmp_path)),
+            "makefile": render("cu.makefile"),
+            "program.cu": "",
+        }.items():
+            (tmp_path / name).write_text(text)
+        make_for(processor, tmp_path)
+        device.run(with_output=False)
+        check(loop.learnt_readout())
 
 
 def test_a_group_goes_on_from_a_fitted_readout_and_refuses_what_it_cannot_do():

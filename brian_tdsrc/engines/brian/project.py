@@ -13,6 +13,7 @@ from brian2.core.variables import Variable
 
 from ...objects.array_group import ArrayGroup
 from ...spiking.circuit import Circuit
+from . import cuda_source
 from .devices import private_device
 from .network import NAME
 
@@ -73,7 +74,11 @@ class Project:
         suffix = "cu" if self.cuda else "cpp"
         files = {f"program.{suffix}": program, "samples.h": "samples.h"}
         files["makefile"] = f"{suffix}.makefile"
-        if not self.cuda:
+        if self.cuda:
+            cuda_source.correct(folder)
+            values |= cuda_source.translation_unit(folder)
+            files["all.cu"] = "all.cu"
+        else:
             files["precompiled.h"] = "precompiled.h"
         for name, template in files.items():
             (folder / name).write_text(render(template, **values), encoding="utf-8")

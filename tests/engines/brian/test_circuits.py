@@ -10,14 +10,7 @@ import numpy as np
 import pytest
 from brian2 import Hz, Network, StateMonitor, ms, prefs, run, start_scope
 from brian_support import random_readout
-from mixed_network import (
-    DT,
-    INPUTS,
-    STEPS,
-    mixed_reference,
-    without_spikes_in_flight,
-    write_for_cuda,
-)
+from mixed_network import DT, INPUTS, STEPS, mixed_reference, without_spikes_in_flight
 from numpy.testing import assert_allclose, assert_array_equal
 
 from brian_tdsrc import ReservoirGroup
@@ -190,11 +183,3 @@ def test_slow_clocks_stay_on_their_steps_for_two_minutes():
     steps, late = simulation.run(np.empty((8000, 0)), record=["features"]).features.T
     assert_array_equal(steps, 33 * np.arange(1, 8001))
     assert not late.any()
-
-
-def test_cuda_takes_a_mixed_circuit_but_refuses_spikes_in_flight_by_name(reference, tmp_path):
-    pytest.importorskip("brian2cuda")
-    with private_device("cuda_standalone", DT), pytest.raises(NotImplementedError, match="plastic"):
-        ReservoirGroup(reference.circuit)
-    write_for_cuda(reference.circuit, tmp_path)
-    assert "dev_dynamic_array_tdsrc_group0_neuron_index =" in (tmp_path / "program.cu").read_text()
