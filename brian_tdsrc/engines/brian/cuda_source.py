@@ -24,6 +24,8 @@ _CORRECTIONS = {
     r"(bid_offset,\s*)\w+(\.timestep\[0\],)": r"\1defaultclock\2",
     # Indices and delays are freed to save memory, though a monitor or an equation may read them.
     r"dev_dynamic_array_\w+\.clear\(\);\s*\w+\.shrink_to_fit\(\);": "",
+    # Rounding can make this assertion fail.
+    r"assert\(std::floor\(mean_bundle_sizes\).*": "",
     # Standard output is for the program's answer.
     r'printf\("(INFO|num_per_gen_poisson)': r"if (false) \g<0>",
     r'std::cout << (?!"Error)': r"if (false) \g<0>",

@@ -72,7 +72,7 @@ def test_a_mixed_circuit_in_two_pieces_equals_the_fused_engine(on_cuda):
 
 
 def noisy_circuit(n=60):
-    """Random numbers of each kind. All cells fire in the second step, each to a target of its own."""
+    """Random numbers of each kind. All cells fire at once, each to a target of its own."""
     noise = "x = randn() : 1 (constant over dt)\ny = coins() : 1 (constant over dt)"
     coins, cells = {"coins": Binomial(10, 0.3)}, np.arange(n)
     populations = (
@@ -139,7 +139,9 @@ def test_spikes_in_flight_are_refused_by_name():
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_nvcc_builds_the_engines_program(tmp_path):
     circuit = replace(noisy_circuit(), spike_input=0)
-    blueprint = Blueprint((0,), None, None, ("features",), tuple(taps_in(["x"], circuit)))
+    circuit = replace(circuit, outputs=(*circuit.outputs, Output(Span(0, 0, 60))))
+    taps = tuple(taps_in(["cells.x"], circuit))
+    blueprint = Blueprint((0,), None, None, ("features", "spikes"), taps)
     standalone._generate(tmp_path, "cuda_standalone", circuit, blueprint)
     make(tmp_path, *cuda_options(), "ARCH=sm_90")
     assert (tmp_path / "main").stat().st_size > 0
