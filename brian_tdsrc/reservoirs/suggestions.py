@@ -1,7 +1,7 @@
 """What each kind of reservoir suggests to an estimator: its defaults, and what is worth trying."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 AUTO = "auto"
@@ -18,6 +18,8 @@ class Suggestions:
     gentle_powers: Powers  # for noisy data
     linear_powers: Powers  # with which the features are most nearly linear in the input
     other_powers: tuple[Powers, ...]  # only `tune` tries these
+    training_noises: tuple[float, ...] = (0.002, 0.02)  # tried where the error exceeds the first
+    ranges: Mapping[str, Any] = field(default_factory=dict)  # that `tune` prefers to its own
 
 
 _WITH_LINEAR_PART = {"passthrough": True}
@@ -34,6 +36,16 @@ TIMED_SPIKES = Suggestions(
 # Spike times that are rounded to steps are too coarse for powers to help.
 STEPPED_SPIKES = replace(TIMED_SPIKES, defaults=_WITH_LINEAR_PART | {"n_lags": 5})
 PAPER = replace(TIMED_SPIKES, defaults={"n_lags": 5})
+# One filtered spike is an exponential of its latency, so each power is a filter of another speed.
+LATENCIES = Suggestions(
+    TIMED_SPIKES.defaults,
+    precise_powers=(1, 2, 4, 8),
+    gentle_powers=(1, 2),
+    linear_powers=(1,),
+    other_powers=((1, 2, 3, 4), (1, 2, 3, 4, 6, 8)),
+    training_noises=(1e-4, 1e-3, 1e-2),
+    ranges={"recurrent_fraction": (0.0, 1.0)},
+)
 # High powers would amplify the noise in the rates of a user's network.
 ANY_SPIKES = Suggestions(
     TIMED_SPIKES.defaults,

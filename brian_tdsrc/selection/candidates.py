@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -16,7 +17,6 @@ from .search import Scored
 NOISY = 0.25
 _ROUGH = 0.1  # below this, precise readouts do at least as well as gentle ones
 _CLEAN = 0.02
-_VERY_CLEAN = 0.002  # any training noise of ours would swamp this
 _WEAK = 0.03  # a lag decay with which old lags only refine the present one
 
 
@@ -59,7 +59,7 @@ def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice
     # An adjacent lag only refines the present rates, and a distant one brings news of its own.
     stacks = [_readout(2, precise, _WEAK), _readout(2, precise, lag_step=scale)]
     gentle_stacks = [_readout(1, gentle), _readout(5, gentle)]
-    decays, steps, noises = [_WEAK, 1.0], [1, half, scale], [0.002, 0.02]
+    decays, steps, noises = [_WEAK, 1.0], [1, half, scale], list(offered.training_noises)
     if thorough:
         windows += [_window(size) for size in (2, 4, 8)]
         windows += [_window(4, half), _window(8, half), _window(9, quarter)]
@@ -68,6 +68,7 @@ def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice
         gentle_stacks += [_readout(10, gentle)]
         decays, steps = [*decays, 0.3, 0.001], [*steps, 2, quarter]
         noises += [3e-5, 3e-4, 0.006, 0.06]
+    noise_may_help = partial(_noise_may_help, offered.training_noises[0])
     choices = [
         Choice("window", windows, _may_be_partly_observed),
         Choice("lags and powers", stacks),
@@ -75,7 +76,7 @@ def refinements(offered: Suggestions, scale: int, thorough: bool) -> list[Choice
         Choice("long memory", long_memories(offered, scale), _is_noisy_with_no_linear_part),
         Choice("lag decay", [{"lag_decay": decay} for decay in decays], _lags_are_unsettled),
         Choice("lag step", [{"lag_step": step} for step in steps], _lags_are_unsettled),
-        Choice("training noise", [{"training_noise": n} for n in noises], _noise_may_help),
+        Choice("training noise", [{"training_noise": n} for n in noises], noise_may_help),
     ]
     return [Choice(choice.name, choice.changes) for choice in choices] if thorough else choices
 
@@ -117,7 +118,7 @@ def _lags_are_unsettled(best: Scored) -> bool:
     return len(best.settings.readout_delays) > 2
 
 
-def _noise_may_help(best: Scored) -> bool:
+def _noise_may_help(least_noise: float, best: Scored) -> bool:
     """Training noise steadies a loop whose errors grow fast, if it does not swamp the signal."""
     is_unsteady = not best.forecast_error < 4 * best.one_step_error
-    return is_unsteady and _VERY_CLEAN < best.one_step_error < NOISY
+    return is_unsteady and least_noise < best.one_step_error < NOISY

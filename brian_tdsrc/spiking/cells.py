@@ -164,3 +164,49 @@ ADEX: dict[str, Any] = {
     },
     "initial": {"v": "E_L"},
 }
+
+
+def latency(smooth: bool) -> dict[str, Any]:
+    """A leaky cell that fires once in each sample, and the sooner the more current it gets.
+
+    The reset finds the time of the crossing from the exact solution for a constant current, with
+    the current in the middle of the overshoot. `efficacy` is what a synaptic current would have
+    decayed to in that time. So neither the spike nor its effect is rounded to a whole step.
+    """
+
+    def current(synaptic: str) -> str:
+        if not smooth:
+            return f"clip(I_in + {synaptic}, I_low, I_high)"
+        return f"I_low + (I_high - I_low) / (1 + exp(2 - 4*(I_in + {synaptic} - I_low) / (I_high - I_low)))"  # noqa: E501
+
+    return {
+        "equations": f"""
+            dv/dt = (g_L*(v_r - v) + I_soma) / C : volt (unless refractory)
+            ds/dt = -s / tau_s : amp
+            I_soma = {current("s")} : amp
+            I_in : amp
+            spike_offset : second
+            efficacy : 1
+        """,
+        "threshold": "v >= v_t",
+        "reset": f"""
+            roughly_late = C * (v - v_t) / (I_soma - g_L*((v + v_t)/2 - v_r))
+            I_mean = {current("s*exp(roughly_late / (2*tau_s))")}
+            late = clip(C/g_L * log((I_mean - g_L*(v_t - v_r)) / (I_mean - g_L*(v - v_r))), 0.000001*dt, dt)
+            spike_offset = dt - late
+            efficacy = exp(-late / tau_s)
+            v = v_r
+        """,  # noqa: E501
+        "refractory": "timestep(t, dt) % timestep(sample_duration, dt) > 0",
+        "method": "rk4",
+        "parameters": {
+            "C": 200 * pF,
+            "g_L": 10 * nS,
+            "v_r": -70 * mV,
+            "v_t": -50 * mV,
+            "I_low": 450 * pA,
+            "I_high": 2000 * pA,
+            "tau_s": 100 * ms,
+        },
+        "initial": {"v": "v_r"},
+    }

@@ -8,6 +8,7 @@ import numpy as np
 from brian2 import Equations, Quantity, get_dimensions, second
 
 from ..brian_internals import get_identifiers
+from ..checks import one_of
 from ..units import customary_unit
 from . import cells
 from .circuit import Population
@@ -15,6 +16,7 @@ from .drawing import draw, is_drawn
 from .model_text import ModelText, code_of
 
 SPIKE_OFFSET = "spike_offset"
+SAMPLE_DURATION = "sample_duration"
 REFRACTORY_PERIOD = "refractory_period_of_group"
 
 
@@ -30,7 +32,8 @@ class NeuronModel(ModelText):
     ----------
     equations, threshold, reset, refractory, method
         As for `brian2.NeuronGroup`. If the reset sets a variable ``spike_offset : second``, the
-        spike counts as fired that long after the start of its time step.
+        spike counts as fired that long after the start of its time step. The text may use the
+        reservoir's ``sample_duration``, for a rhythm that keeps time with the input.
     parameters : dict
         The constants that the text names: one quantity each, or an array with one for each neuron.
         A `TimedArray` is a function of the time since the start from rest.
@@ -103,6 +106,22 @@ class NeuronModel(ModelText):
         return cls._shipped(cells.ADEX, parameters)
 
     @classmethod
+    def latency(cls, *, smooth: bool = True, **parameters: Any) -> "NeuronModel":
+        """A leaky cell that fires once in each sample, and is then held until the next begins.
+
+        Its input and its slow synaptic current `s` are summed, and the sum saturates between
+        `I_low` and `I_high`, so that the spike comes 2 to 12 ms into the sample.
+
+        Parameters
+        ----------
+        smooth : bool
+            Whether the current saturates along a logistic curve. Otherwise it is clipped.
+        **parameters
+            New values for C, g_L, v_r, v_t, I_low, I_high or tau_s.
+        """
+        return cls._shipped(cells.latency(one_of("smooth", smooth, [False, True])), parameters)
+
+    @classmethod
     def _shipped(cls, cell: Mapping[str, Any], parameters: Mapping[str, Any]) -> "NeuronModel":
         for name, value in parameters.items():
             if name not in cell["parameters"]:
@@ -117,6 +136,18 @@ class NeuronModel(ModelText):
     def times_its_spikes(self) -> bool:
         """Whether the cell has a variable ``spike_offset``, which places a spike in its step."""
         return SPIKE_OFFSET in Equations(self.equations).names
+
+    @property
+    def keeps_time_with_samples(self) -> bool:
+        """Whether the cell's text uses the reservoir's ``sample_duration``."""
+        text = code_of(self.equations, self.threshold, self.reset, self.refractory)
+        return SAMPLE_DURATION in get_identifiers(text) - Equations(self.equations).names
+
+    def sampled_every(self, duration: Quantity) -> Self:
+        """This model with a value for ``sample_duration``, if its text needs one."""
+        if not self.keeps_time_with_samples:
+            return self
+        return self._changed(parameters={SAMPLE_DURATION: duration, **self.parameters})
 
     @property
     def variables(self) -> list[str]:

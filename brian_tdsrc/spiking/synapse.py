@@ -110,6 +110,15 @@ class SynapseModel(ModelText):
         return cls(target=target)
 
     @classmethod
+    def timed(cls) -> Self:
+        """Like `conductance`, but a spike's weight is scaled by its cell's variable ``efficacy``.
+
+        `NeuronModel.latency` sets that at each spike, so that the target feels the spike's time
+        inside the step. The synapse needs a delay, since a reset runs after undelayed synapses.
+        """
+        return cls(on_pre=f"{TARGET} += {WEIGHT} * efficacy_pre")
+
+    @classmethod
     def tsodyks_markram(
         cls, static: "SynapseModel | None" = None, *, U: Any = _U, D: Any = _D, F: Any = _F
     ) -> Self:

@@ -14,6 +14,7 @@ from ..units import positions_of, values_in
 from .drawing import draw
 
 KINDS = ("E->E", "E->I", "I->E", "I->I")
+MATCHED = "matched"
 
 # An inhibitory weight is a whole number of these parts of an excitatory one.
 WEIGHT_RESOLUTION = 1000
@@ -52,14 +53,24 @@ class Wiring:
         matrix.eliminate_zeros()
         return Wiring(matrix, self.is_inhibitory)
 
-    def balanced(self, coupling: float, inhibition: float) -> "Wiring":
+    def onto(self, share: float, rng: np.random.Generator) -> "Wiring":
+        """This wiring with only the synapses on a random share of the cells."""
+        n = self.matrix.shape[0]
+        if share == 1:
+            return self
+        return self.weights((rng.permutation(n) < round(share * n))[self.matrix.indices])
+
+    def balanced(self, coupling: float, inhibition: float | str) -> "Wiring":
         """Weights under Dale's law.
 
         An excitatory weight is `coupling` over the mean number of synapses on a cell, and an
-        inhibitory one is `inhibition` times as large, and negative.
+        inhibitory one is `inhibition` times as large, and negative. With "matched", each
+        cell's inhibitory weights cancel its excitatory ones.
         """
-        parts = round(number("inhibition", inhibition, low=0) * WEIGHT_RESOLUTION)
         weight = coupling / (self.matrix.nnz / self.matrix.shape[0] or 1)
+        if isinstance(inhibition, str) and inhibition == MATCHED:
+            return self._matched(weight)
+        parts = round(number("inhibition", inhibition, low=0) * WEIGHT_RESOLUTION)
         weights = np.where(self.is_inhibitory, weight * (-parts / WEIGHT_RESOLUTION), weight)
         return self.weights(weights.repeat(np.diff(self.matrix.indptr)))
 
@@ -69,6 +80,14 @@ class Wiring:
             steps = self._by_kind("synaptic_delay", delay, lambda part: self.delays(part, dt, rng))
             return steps.astype(np.int64)
         return draw_delays(delay, self.matrix, dt, rng)
+
+    def _matched(self, weight: float) -> "Wiring":
+        """A cell that hears only one kind of cell cannot be balanced, and loses its synapses."""
+        pre, post = self.matrix.tocoo().coords
+        inhibits, n = self.is_inhibitory[pre], self.matrix.shape[0]
+        excited, inhibited = (np.bincount(post, kind, n)[post] for kind in (~inhibits, inhibits))
+        ratios = np.where(inhibits, -excited / inhibited.clip(min=1), inhibited > 0)
+        return self.weights(weight * ratios)
 
     def _by_kind(self, name: str, value: Mapping[str, Any], resolve: Callable[[Any], Any]) -> Any:
         parts = [resolve(part) for part in by_kind(name, value)]
