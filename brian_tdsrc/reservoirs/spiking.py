@@ -26,7 +26,7 @@ from . import presets
 from .base import Reservoir
 from .circuit import ENGINES, CircuitReservoir
 from .input_scale import least_input
-from .suggestions import AUTO, PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
+from .suggestions import AUTO, LATENCIES, PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
 
 _PROPORTIONS = {"input_scale": 1.0, "bias": 0.6, "bias_spread": 1.1}  # about those of the defaults
 
@@ -63,10 +63,14 @@ class SpikingReservoir(CircuitReservoir):
         The share of the cells, the first ones, whose weights are all positive.
     coupling : quantity
         An excitatory weight times the mean number of synapses on a cell.
-    inhibition : float
-        How many times larger an inhibitory weight is, to three decimals.
+    inhibition : float or "matched"
+        How many times larger an inhibitory weight is, to three decimals. With "matched", the
+        inhibitory weights on each cell cancel the excitatory ones, and a cell that would hear only
+        one kind gets no synapses.
+    recurrent_fraction : float
+        The share of the cells that keep the synapses on them. The others hear only the input.
     weights : quantities of shape (n_neurons, n_neurons), SciPy sparse matrix, or dict by kind
-        A matrix holds your own signed weights ``[pre, post]``, in place of the six arguments above.
+        A matrix holds your own signed weights ``[pre, post]``, in place of the seven arguments above.
         A sparse one is in the unit of `weights_`. A cell with a negative weight is of the kind
         "I". A dict replaces only `coupling` and `inhibition`, with a signed weight, a range or a
         Brian expression for each kind. An expression may use `coupling` and `inhibition`.
@@ -152,7 +156,8 @@ class SpikingReservoir(CircuitReservoir):
         length_scale: Any = None,
         excitatory_fraction: float = 0.8,
         coupling: Quantity = 0.05 * nS,
-        inhibition: float = 4.0,
+        inhibition: float | str = 4.0,
+        recurrent_fraction: float = 1.0,
         weights: Any = None,
         synaptic_delay: Any = 0 * ms,
         input_fraction: float = 1.0,
@@ -180,6 +185,7 @@ class SpikingReservoir(CircuitReservoir):
         self.excitatory_fraction = excitatory_fraction
         self.coupling = coupling
         self.inhibition = inhibition
+        self.recurrent_fraction = recurrent_fraction
         self.weights = weights
         self.synaptic_delay = synaptic_delay
         self.input_fraction = input_fraction
@@ -197,6 +203,38 @@ class SpikingReservoir(CircuitReservoir):
         self.plain = plain
         self.engine = engine
         self.random_state = random_state
+
+    @classmethod
+    def latency(cls, n_neurons: int = 160, **changes: Any) -> Self:
+        """Each cell fires once in each 25 ms sample, and the signal is in the time of that spike.
+
+        Half of the cells hear about 20 others, through slow currents that carry memory from one
+        sample to the next. Spikes arrive after 12 ms, while their targets are held at rest.
+
+        Parameters
+        ----------
+        n_neurons : int
+        **changes
+            Any other arguments of `SpikingReservoir`.
+        """
+        n_others = whole_number("n_neurons", n_neurons) - 1
+        arguments = {
+            "neuron": NeuronModel.latency(),
+            "synapse": SynapseModel.timed(),
+            "connectivity": 20 / max(n_others, 40),
+            "coupling": 8 * nA,
+            "inhibition": "matched",
+            "recurrent_fraction": 0.5,
+            "synaptic_delay": 12 * ms,
+            "input_scale": 300 * pA,
+            "bias": 650 * pA,
+            "bias_spread": 500 * pA,
+            "dt": 1 * ms,
+            "sample_duration": 25 * ms,
+            "filter_tau": 5 * ms,
+            "filter_stages": 1,
+        }
+        return cls(n_neurons, **arguments | changes)
 
     @classmethod
     def paper(cls, n_neurons: int = 80, **changes: Any) -> Self:
@@ -305,6 +343,8 @@ class SpikingReservoir(CircuitReservoir):
         if one_of("plain", self.plain, [False, True]):
             return PAPER
         offered = TIMED_SPIKES if self._neuron().times_its_spikes else STEPPED_SPIKES
+        if offered is TIMED_SPIKES and self._neuron().keeps_time_with_samples:
+            offered = LATENCIES
         if self.input_weights is None:
             return offered
         return replace(offered, defaults={**offered.defaults, "window": 1})
@@ -316,6 +356,7 @@ class SpikingReservoir(CircuitReservoir):
         timing, neuron, synapse = self._timing(), self._neuron(), self._synapse()
         wiring_rng, tuning_rng, delay_rng = rng.spawn(3)
         neuron_rng, synapse_rng = delay_rng.spawn(2)
+        neuron = neuron.sampled_every(self.sample_duration)
         neuron.check_names()
         neuron = synapse.receiver(neuron.drawn(self.n_neurons, neuron_rng))
         neuron.starting_values(self.n_neurons)
@@ -435,14 +476,15 @@ class SpikingReservoir(CircuitReservoir):
         else:
             pattern = random_pattern(n, self.connectivity, rng)
         wiring = Wiring(pattern, is_inhibitory)
+        share = number("recurrent_fraction", self.recurrent_fraction, 0, 1)
         if self.weights is None:
             coupling = number("coupling", value_in("coupling", self.coupling, unit), low=0)
-            return wiring.balanced(coupling, self.inhibition), plain
+            return wiring.balanced(coupling, self.inhibition).onto(share, rng), plain
         names = {"coupling": self.coupling, "inhibition": self.inhibition}
         if "coupling" in str(self.weights):
             number("coupling", value_in("coupling", self.coupling, unit), low=0)
         weights = wiring.values("weights", self.weights, names, rng)
-        return wiring.weights(values_in("weights", weights, unit)), plain
+        return wiring.weights(values_in("weights", weights, unit)).onto(share, rng), plain
 
     def _synapse(self) -> SynapseModel:
         if not isinstance(self.synapse, SynapseModel | None):

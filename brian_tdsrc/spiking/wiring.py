@@ -58,7 +58,8 @@ class Wiring:
         n = self.matrix.shape[0]
         if share == 1:
             return self
-        return self.weights((rng.permutation(n) < round(share * n))[self.matrix.indices])
+        receives = rng.permutation(n) < round(share * n)
+        return self.weights(self.matrix.data * receives[self.matrix.indices])
 
     def balanced(self, coupling: float, inhibition: float | str) -> "Wiring":
         """Weights under Dale's law.
