@@ -70,7 +70,7 @@ class SpikingReservoir(CircuitReservoir):
     recurrent_fraction : float
         The share of the cells that keep the synapses on them. The others hear only the input.
     weights : quantities of shape (n_neurons, n_neurons), SciPy sparse matrix, or dict by kind
-        A matrix holds your own signed weights ``[pre, post]``, in place of the seven arguments above.
+        A matrix holds your own signed weights ``[pre, post]``, in place of the wiring above.
         A sparse one is in the unit of `weights_`. A cell with a negative weight is of the kind
         "I". A dict replaces only `coupling` and `inhibition`, with a signed weight, a range or a
         Brian expression for each kind. An expression may use `coupling` and `inhibition`.

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from brian2 import nA, pA
+
 AUTO = "auto"
 
 Powers = tuple[int, ...]
@@ -44,7 +46,13 @@ LATENCIES = Suggestions(
     linear_powers=(1,),
     other_powers=((1, 2, 3, 4), (1, 2, 3, 4, 6, 8)),
     training_noises=(1e-4, 1e-3, 1e-2),
-    ranges={"recurrent_fraction": (0.0, 1.0)},
+    ranges={
+        "input_scale": (100 * pA, 800 * pA),
+        "bias": (400 * pA, 1200 * pA),
+        "bias_spread": (250 * pA, 1200 * pA),
+        "coupling": (1 * nA, 20 * nA),
+        "recurrent_fraction": (0.0, 1.0),
+    },
 )
 # High powers would amplify the noise in the rates of a user's network.
 ANY_SPIKES = Suggestions(

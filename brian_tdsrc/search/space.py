@@ -35,17 +35,19 @@ def default_space(reservoir: Any) -> dict[str, Any]:
         reservoir._filter_taus()[0] * second,
         not isinstance(reservoir, ImportedReservoir),
     )
+    suggested = dict(reservoir.suggestions.ranges)
     has_effect = {
         "input_scale": getattr(reservoir, "input_weights", None) is None,
         "bias": is_built_in and not np.ndim(reservoir.bias),
         "bias_spread": is_built_in and not np.ndim(reservoir.bias),
         "filter_tau": not np.ndim(reservoir.filter_tau),
         "coupling": is_built_in and reservoir.weights is None,
+        "recurrent_fraction": "recurrent_fraction" in suggested and reservoir.weights is None,
     }
-    usual = {"filter_tau": (tau / 2, tau * 3)} | (_USUAL_RANGES if is_built_in else {})
+    usual = {"filter_tau": (tau / 2, tau * 3)} | (_USUAL_RANGES if is_built_in else {}) | suggested
     space, values = {}, vars(reservoir) | {"filter_tau": tau}
     for name in filter(has_effect.get, has_effect):
-        if name in usual and get_dimensions(values[name]) == usual[name][0].dim:
+        if name in usual and get_dimensions(values[name]) == get_dimensions(usual[name][0]):
             space[name] = usual[name]
         elif values[name]:  # for any other network, only the present value tells the size
             space[name] = tuple(sorted([values[name] / 4, values[name] * 4]))
@@ -86,7 +88,7 @@ def _distribution(name: str, values: Any, reservoir: Reservoir) -> BaseDistribut
         return IntDistribution(0, len(values) - 1)
 
     types = _declared_types(reservoir, name)
-    if types & {str, bool}:
+    if types & {str, bool} and not types & {int, float}:
         raise TypeError(f"{label} has no range. Give its choices as a list: {list(values)!r}.")
     whole = int in types and float not in types
     if not types & {int, float}:

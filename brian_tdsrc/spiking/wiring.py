@@ -9,12 +9,11 @@ from brian2 import Quantity, get_dimensions, second
 from scipy import sparse
 
 from ..arrays import IntArray
-from ..checks import MAX_SYNAPSES, MAX_VALUES, number, within_limit
+from ..checks import MAX_SYNAPSES, MAX_VALUES, number, one_of, within_limit
 from ..units import positions_of, values_in
 from .drawing import draw
 
 KINDS = ("E->E", "E->I", "I->E", "I->I")
-MATCHED = "matched"
 
 # An inhibitory weight is a whole number of these parts of an excitatory one.
 WEIGHT_RESOLUTION = 1000
@@ -69,7 +68,7 @@ class Wiring:
         cell's inhibitory weights cancel its excitatory ones.
         """
         weight = coupling / (self.matrix.nnz / self.matrix.shape[0] or 1)
-        if isinstance(inhibition, str) and inhibition == MATCHED:
+        if isinstance(inhibition, str) and one_of("inhibition", inhibition, ["matched"]):
             return self._matched(weight)
         parts = round(number("inhibition", inhibition, low=0) * WEIGHT_RESOLUTION)
         weights = np.where(self.is_inhibitory, weight * (-parts / WEIGHT_RESOLUTION), weight)
