@@ -13,6 +13,7 @@ from ..spiking.synapse import SynapseModel
 from ..spiking.wiring import KINDS
 
 _CORTICAL_SYNAPSES = 40  # on each cell
+_LATENCY_SYNAPSES = 20  # on each cell that has any
 _RELEASE = 0.25  # the share of its weight that a rested plastic synapse delivers
 
 
@@ -72,4 +73,25 @@ def cortical(n_neurons: int, plasticity: bool) -> dict[str, Any]:
         "sample_duration": 10 * ms,
         "filter_tau": 3 * ms,
         "filter_stages": 3,
+    }
+
+
+def latency(n_neurons: int) -> dict[str, Any]:
+    """Cells that fire once a sample. Those with no synapses stay precise; the rest remember."""
+    n_others = whole_number("n_neurons", n_neurons) - 1
+    return {
+        "neuron": NeuronModel.latency(),
+        "synapse": SynapseModel.timed(),
+        "connectivity": _LATENCY_SYNAPSES / max(n_others, 2 * _LATENCY_SYNAPSES),
+        "coupling": 8 * nA,
+        "inhibition": "matched",
+        "recurrent_fraction": 0.5,
+        "synaptic_delay": 12 * ms,
+        "input_scale": 300 * pA,
+        "bias": 650 * pA,
+        "bias_spread": 500 * pA,
+        "dt": 1 * ms,
+        "sample_duration": 25 * ms,
+        "filter_tau": 5 * ms,
+        "filter_stages": 1,
     }

@@ -217,24 +217,7 @@ class SpikingReservoir(CircuitReservoir):
         **changes
             Any other arguments of `SpikingReservoir`.
         """
-        n_others = whole_number("n_neurons", n_neurons) - 1
-        arguments = {
-            "neuron": NeuronModel.latency(),
-            "synapse": SynapseModel.timed(),
-            "connectivity": 20 / max(n_others, 40),
-            "coupling": 8 * nA,
-            "inhibition": "matched",
-            "recurrent_fraction": 0.5,
-            "synaptic_delay": 12 * ms,
-            "input_scale": 300 * pA,
-            "bias": 650 * pA,
-            "bias_spread": 500 * pA,
-            "dt": 1 * ms,
-            "sample_duration": 25 * ms,
-            "filter_tau": 5 * ms,
-            "filter_stages": 1,
-        }
-        return cls(n_neurons, **arguments | changes)
+        return cls(n_neurons, **presets.latency(n_neurons) | changes)
 
     @classmethod
     def paper(cls, n_neurons: int = 80, **changes: Any) -> Self:

@@ -31,27 +31,42 @@ def default_space(reservoir: Any) -> dict[str, Any]:
             "input_scaling": (0.02, 2.0),
             "bias_scaling": (0.1, 2.0),
         }
-    tau, is_built_in = (
-        reservoir._filter_taus()[0] * second,
-        not isinstance(reservoir, ImportedReservoir),
-    )
-    suggested = dict(reservoir.suggestions.ranges)
+    tau, suggested = reservoir._filter_taus()[0] * second, reservoir.suggestions.ranges
+    values = vars(reservoir) | {"filter_tau": tau}
+    is_built_in = not isinstance(reservoir, ImportedReservoir)
+    has_one_bias = is_built_in and not np.ndim(values["bias"])
+    is_drawn = is_built_in and values["weights"] is None
     has_effect = {
-        "input_scale": getattr(reservoir, "input_weights", None) is None,
-        "bias": is_built_in and not np.ndim(reservoir.bias),
-        "bias_spread": is_built_in and not np.ndim(reservoir.bias),
+        "input_scale": values.get("input_weights") is None,
+        "bias": has_one_bias and values["target_rate"] is None,
+        "bias_spread": has_one_bias,
         "filter_tau": not np.ndim(reservoir.filter_tau),
-        "coupling": is_built_in and reservoir.weights is None,
-        "recurrent_fraction": "recurrent_fraction" in suggested and reservoir.weights is None,
+        "coupling": is_drawn or (is_built_in and _names_coupling(values["weights"])),
+        "recurrent_fraction": is_drawn and "recurrent_fraction" in suggested,
     }
-    usual = {"filter_tau": (tau / 2, tau * 3)} | (_USUAL_RANGES if is_built_in else {}) | suggested
-    space, values = {}, vars(reservoir) | {"filter_tau": tau}
+    usual = {
+        "filter_tau": (tau / 2, tau * 3),
+        **(_USUAL_RANGES if is_built_in else {}),
+        **suggested,
+    }
+    space = {}
     for name in filter(has_effect.get, has_effect):
-        if name in usual and get_dimensions(values[name]) == get_dimensions(usual[name][0]):
+        if isinstance(value := values[name], str):  # "auto", which each trial measures
+            continue
+        if name in usual and _suits(value, *usual[name]):
             space[name] = usual[name]
-        elif values[name]:  # for any other network, only the present value tells the size
-            space[name] = tuple(sorted([values[name] / 4, values[name] * 4]))
+        elif value:  # for any other network, only the present value tells the size
+            space[name] = tuple(sorted([value / 4, value * 4]))
     return space
+
+
+def _names_coupling(weights: Any) -> bool:
+    return isinstance(weights, Mapping) and "coupling" in str(weights)
+
+
+def _suits(value: Any, low: Any, high: Any) -> bool:
+    """Whether a usual range suits a reservoir with this value. Zero says nothing about size."""
+    return get_dimensions(value) == get_dimensions(low) and (not value or low <= value <= high)
 
 
 class Space:

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from brian_tdsrc import ESN, Forecaster, Regressor, SpikingReservoir, datasets, load, tune
 from brian_tdsrc.pipeline import training
+from brian_tdsrc.search.space import default_space
 
 pytestmark = pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
 
@@ -76,3 +77,12 @@ def test_a_silent_reservoir_loses_without_ending_the_search():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tune(POOR, LORENZ, **options)
+
+
+@pytest.mark.parametrize("preset", ["paper", "maass", "cortical", "latency"])
+def test_each_presets_own_values_lie_in_the_ranges_that_are_searched(preset):
+    reservoir = getattr(SpikingReservoir, preset)()
+    space = default_space(reservoir)
+    assert ("bias" in space) == (reservoir.target_rate is None) and "coupling" in space
+    for name, (low, high) in space.items():
+        assert not (value := getattr(reservoir, name)) or low <= value <= high
