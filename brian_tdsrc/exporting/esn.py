@@ -14,17 +14,26 @@ _LAYERS, _TAIL = 256, 3.6541528853610088  # of Marsaglia and Tsang's ziggurat, a
 def esn_values(esn: ESN) -> dict[str, Any]:
     """What esn.c.jinja takes."""
     esn.start()  # which checks the shapes
-    synapses = sparse.csc_array(esn.weights_, dtype=float)
-    targets = np.repeat(np.arange(len(esn.bias_)), np.diff(synapses.indptr))
-    # First every unit's first synapse, and so on. No addition then waits for the one before.
-    order = np.argsort(np.arange(len(targets)) - synapses.indptr[targets], kind="stable")
     generator = np.random.default_rng(esn.noise_seed_).bit_generator.state["state"]
     return {
         "esn": esn,
-        "synapses": (synapses.indices[order], targets[order], synapses.data[order]),
+        "synapses": _by_rank(sparse.csc_array(esn.weights_, dtype=float)),
         "generator": {name: divmod(value, 2**64) for name, value in generator.items()},
         "edges": _ziggurat_edges(),
     }
+
+
+def _by_rank(synapses: sparse.csc_array) -> dict[str, np.ndarray]:
+    """Row k holds the k-th synapse of every unit. Weights of zero fill any gaps."""
+    degrees = np.diff(synapses.indptr)
+    units = np.repeat(np.arange(len(degrees)), degrees)
+    ranks, shape = (
+        np.arange(len(units)) - synapses.indptr[units],
+        (degrees.max() or 1, len(degrees)),
+    )
+    sources, weights = np.zeros(shape, int), np.zeros(shape)
+    sources[ranks, units], weights[ranks, units] = synapses.indices, synapses.data
+    return {"sources": sources, "weights": weights}
 
 
 def _ziggurat_edges() -> list[float]:

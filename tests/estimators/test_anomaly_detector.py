@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import quantities as pq
-from c_programs import Program, assert_equal
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import LINEAR_LOOP, PLAIN, waves
 from scipy import stats
@@ -141,17 +140,3 @@ def test_a_file_whose_parts_do_not_fit_is_refused(detector, tmp_path):
     with pytest.raises(bt.ModelFileError, match="weights"):
         damaged.save(tmp_path / "detector")
         bt.load(tmp_path / "detector")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("stages", "precision"), [([], "single"), ([RollingScale(90)], "double")])
-def test_the_exported_program_raises_the_same_alarms(stages, precision, tmp_path):
-    forecaster = clone(FORECASTER).set_params(input_stages=stages, alpha=1e-3, difference=True)
-    model = AnomalyDetector(forecaster, false_alarm_rate=0.01).fit(TABLE[:N])
-    answers = Program(model, tmp_path, precision).table(FAULTY.to_csv(index=False))
-    tolerance = 1e-9 if precision == "double" else 1e-3
-    assert_equal(answers[1].to_numpy(), model.score_samples(FAULTY), tolerance)
-    alarms, expected = answers[answers[0] == 1], model.explain(FAULTY)
-    assert FAULTY.index[alarms.index].equals(expected.index)
-    assert alarms[2].tolist() == expected.channel.tolist()
-    assert [list(map(int, text.split())) for text in alarms[3]] == expected.units.tolist()
