@@ -20,8 +20,11 @@ from .checks import worker_count
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MOST_AT_ONCE = 1024  # threads that wait, nested ones included
 _ALL_CORES = cpu_count()
 _cores = ContextVar("cores", default=_ALL_CORES)
+_waiters = ContextVar("waiters", default=MOST_AT_ONCE)
+_callers: ContextVar[tuple[threading.Event, ...]] = ContextVar("callers", default=())
 _blas_lock = threading.Lock()
 _blas_limits: list[int] = []  # those in force, in any thread
 _blas_defaults: dict[Any, int] = {}  # each library's threads from before the first of them
@@ -49,22 +52,36 @@ def usable_cores() -> int:
     return 1 if isinstance(get_active_backend()[0], SequentialBackend) else _cores.get()
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], at_once: int = 1
+) -> list[Result]:
     """Map `function`, which should release the GIL, with one BLAS thread for each job.
 
     The threads divide the caller's cores between them, so nested calls add none beyond those.
+    Jobs that mostly wait, as for a GPU, may run up to `at_once` at a time whatever the cores.
     """
     if len(items) < 2:
         return [function(item) for item in items]
-    n_threads = min(len(items), usable_cores())
+    n_threads = min(len(items), max(usable_cores(), min(at_once, _waiters.get())))
     with blas_threads(1):
         if n_threads == 1:
             return [function(item) for item in items]
-        context = copy_context()
-        context.run(_cores.set, _cores.get() // n_threads)
+        context, has_left = copy_context(), threading.Event()
+        context.run(_cores.set, max(_cores.get() // n_threads, 1))
+        context.run(_waiters.set, _waiters.get() // n_threads)
+        context.run(_callers.set, (*_callers.get(), has_left))
         # Unlike an executor's threads, these do not hold a program back after Ctrl-C.
-        with ThreadPool(n_threads) as pool:
-            return list(pool.imap(lambda item: context.copy().run(function, item), items))
+        try:
+            with ThreadPool(n_threads) as pool:
+                return list(pool.imap(lambda item: context.copy().run(function, item), items))
+        finally:
+            has_left.set()
+
+
+def abandonment() -> Callable[[], bool]:
+    """Tells, in any thread, whether the work of the calling thread is no longer waited for."""
+    callers = _callers.get()
+    return lambda: any(has_left.is_set() for has_left in callers)
 
 
 def worker_processes(n_jobs: int | None, **options: Any) -> Parallel:

@@ -8,7 +8,7 @@ from typing import NoReturn
 from .. import __version__
 
 PROGRAM = "brian-tdsrc"
-ENGINES = ("fused", "runtime", "cpp_standalone", "cuda_standalone")
+ENGINES = ("fused", "gpu", "runtime", "cpp_standalone", "cuda_standalone")
 
 
 class _Parser(ArgumentParser):

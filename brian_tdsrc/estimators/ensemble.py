@@ -20,6 +20,7 @@ from .exportable import Exportable
 from .scoring import aligned, r_squared, with_next_samples
 
 MAX_MEMBERS = 1000
+_MOST_FITS = 128  # that share a GPU, each with its own features and matrices in memory
 
 
 def _if_model_has(method: str) -> Any:
@@ -88,7 +89,8 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         with using_cores(self.n_jobs):
             members = self._seeded_members()
-            self.members_ = in_threads(lambda member: member.fit(X, y, **weights), members)
+            at_once = min(self._at_once(), _MOST_FITS)
+            self.members_ = in_threads(lambda member: member.fit(X, y, **weights), members, at_once)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -169,7 +171,10 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
     def _each(self, function: Callable[[Any], Any]) -> list[Any]:
         check_is_fitted(self)
         with using_cores(self.n_jobs):
-            return in_threads(function, self.members_)
+            return in_threads(function, self.members_, self._at_once())
+
+    def _at_once(self) -> int:
+        return getattr(getattr(self.model, "reservoir", None), "at_once", 1)
 
 
 def _mean(stacked: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def reproduce(
         with what the search chose. Earlier files of those names are replaced.
     quick : bool
         Use few seeds and short searches: enough to see the figure, but not to judge a claim.
-    engine : "fused", "runtime", "cpp_standalone" or "cuda_standalone"
+    engine : "fused", "gpu", "runtime", "cpp_standalone" or "cuda_standalone"
         What runs each spiking network's training and test. Searches, and closed loops that are
         restarted, tampered with or learning, always run on "fused".
     prices : DataFrame or array of shape (n_days, n_stocks), optional

@@ -69,5 +69,6 @@ def searched(model: Any, space: Any, noise: float, n_trials: int) -> Any:
         # Errors span ten decades, so a mean of their logarithms would reward one lucky network.
         return np.log(np.mean([run.validated()[1] for run in runs]))
 
-    trials = run_trials(loss_of, Space(space, model.reservoir), Budget(n_trials), TUNING_SEED)
+    ranges, budget = Space(space, model.reservoir), Budget(n_trials)
+    trials = run_trials(lambda batch: list(map(loss_of, batch)), ranges, budget, TUNING_SEED)
     return candidate(min(trials, key=lambda trial: trial.loss).changes)

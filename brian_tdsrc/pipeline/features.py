@@ -14,6 +14,7 @@ from ..reservoirs.base import Reservoir
 from .settings import Settings
 
 _FEATURES_AT_ONCE = 2_000_000
+_MOST_BLOCKS = 64  # of that size, to fill a GPU with short trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,9 @@ def feature_blocks(
         return Block(trial, start, features, simulation)
 
     ends = np.cumsum([len(trial) + memory for trial in trials])
+    batch_rows = n_rows * min(reservoir.at_once, _MOST_BLOCKS)
     with progress_bar(None, "Fitting", total=sum(map(len, trials)), unit="sample") as bar:
-        for _, batch in groupby(range(len(trials)), lambda k: ends[k] // n_rows):
+        for _, batch in groupby(range(len(trials)), lambda k: ends[k] // batch_rows):
             jobs = [(k, 0, next(simulations)) for k in batch]
             for block in reservoir.side_by_side(lambda job: next_block(*job), jobs):
                 while True:

@@ -104,8 +104,16 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Whether it runs on the fused engine."""
         return True
 
-    def fastest(self) -> Self:
-        """This reservoir on the fused engine, if that can run it."""
+    @property
+    def at_once(self) -> int:
+        """How many simulations its engine runs together, whatever the cores."""
+        return 1
+
+    def fastest(self, learns: bool = False) -> Self:
+        """This reservoir on the fused engine, if that can run it.
+
+        One on the GPU stays there, unless its readout `learns` inside the simulation.
+        """
         return self
 
     def activity_problem(self, mean_features: FloatArray) -> str | None:
@@ -116,7 +124,7 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self, function: Callable[[Item], Result], jobs: Sequence[Item]
     ) -> list[Result]:
         """Map a `function` that runs simulations, on all cores if the engine allows."""
-        return in_threads(function, jobs)
+        return in_threads(function, jobs, self.at_once)
 
     def start_trials(
         self, n_trials: int, input_delays: IntArray = NO_WINDOW, memory: int = 1

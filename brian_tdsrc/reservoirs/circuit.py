@@ -13,9 +13,10 @@ from sklearn.base import clone
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_VALUES, number, one_of, random_generator, whole_number, within_limit
 from ..engines.fused.spiking import SpikingSimulation
+from ..engines.gpu.simulation import GpuSimulation
 from ..engines.simulation import Run, Simulation
 from ..engines.statements.program import NotFusable
-from ..parallel import Item, Result
+from ..parallel import MOST_AT_ONCE, Item, Result
 from ..spiking.chains import chains_of, stage_times
 from ..spiking.circuit import NO_EVENTS, Circuit, Events
 from ..spiking.spikes import is_one_recording, read_spikes, read_trials
@@ -26,7 +27,7 @@ from .input_scale import probed_scale
 from .recording import Recording, VariablesToRecord, outputs_to_record
 from .target_rate import RateMeter, bias_for
 
-ENGINES = ("fused", "runtime", "cpp_standalone", "cuda_standalone")
+ENGINES = ("fused", "gpu", "runtime", "cpp_standalone", "cuda_standalone")
 MAX_FILTER_STAGES = 16
 MAX_STEPS_A_SAMPLE = 1_000_000
 _ADAPTATION_TIME = 0.2  # seconds, after which the shipped cells have forgotten their rest
@@ -136,8 +137,12 @@ class CircuitReservoir(Reservoir):
     def is_fused(self) -> bool:
         return self.engine == "fused"
 
-    def fastest(self) -> Self:
-        if self.is_fused:
+    @property
+    def at_once(self) -> int:
+        return MOST_AT_ONCE if self.engine == "gpu" else 1
+
+    def fastest(self, learns: bool = False) -> Self:
+        if self.is_fused or (self.engine == "gpu" and not learns):
             return self
         fused = copy.copy(self).set_params(engine="fused")
         try:
@@ -164,6 +169,8 @@ class CircuitReservoir(Reservoir):
     def _start(self, circuit: Circuit, delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
         if one_of("engine", self.engine, ENGINES) == "fused":
             return SpikingSimulation(circuit, delays, memory)
+        if self.engine == "gpu":
+            return GpuSimulation(circuit, delays, memory)
         from ..engines.brian import BrianSimulation
 
         return BrianSimulation(circuit, delays.tolist(), memory, self.engine)

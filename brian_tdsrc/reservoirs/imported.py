@@ -75,7 +75,7 @@ def from_brian(
     namespace : dict, optional
         The constants that no group has in its own namespace. By default, as for `run`, they are
         your local and global variables.
-    engine : "fused", "runtime", "cpp_standalone" or "cuda_standalone"
+    engine : "fused", "gpu", "runtime", "cpp_standalone" or "cuda_standalone"
     random_state : int, optional
         Fixes the input weights and the network's noise.
 

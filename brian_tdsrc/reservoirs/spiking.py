@@ -107,7 +107,7 @@ class SpikingReservoir(CircuitReservoir):
     plain : bool
         Whether estimators should by default read it out as the paper does: linearly from five lags
         of its rates, with no linear part beside it and no handling of outliers.
-    engine : "fused", "runtime", "cpp_standalone" or "cuda_standalone"
+    engine : "fused", "gpu", "runtime", "cpp_standalone" or "cuda_standalone"
     random_state : int, optional
 
     Attributes

@@ -30,7 +30,7 @@ class SweepCall:
     def execute(self) -> tuple[int, Outcomes]:
         """Return `run`, and an outcome for each readout."""
         # One thread leaves the other cores to the other workers, and fixes the order of sums.
-        with using_cores(1), threadpool_limits(1), parallel_config(backend="sequential"):
+        with using_cores(1), threadpool_limits(1, "openmp"), parallel_config(backend="sequential"):
             try:
                 result = self.function(**deepcopy(self.settings))
                 if self.returns_scorer and not callable(result):

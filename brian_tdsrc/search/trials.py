@@ -1,6 +1,7 @@
 """The search loop: try reservoir parameters until the budget is spent."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -33,26 +34,33 @@ class Budget:
 
 
 def run_trials(
-    loss_of: Callable[[dict[str, Any]], float], space: Space, budget: Budget, seed: int
+    losses_of: Callable[[list[dict[str, Any]]], list[float]],
+    space: Space,
+    budget: Budget,
+    seed: int,
+    at_once: int = 1,
 ) -> list[Trial]:
-    """Minimise ``loss_of(changes)`` with Optuna's TPE sampler, and return the trials in order.
+    """Minimise a loss with Optuna's TPE sampler, and return the trials in order.
 
-    The first trial changes nothing, and always runs. A loss of NaN counts as infinite.
+    `losses_of` gets the changes of up to `at_once` trials at a time. The first trial changes
+    nothing, and always runs. A loss of NaN counts as infinite.
     """
 
-    def tried(changes: dict[str, Any]) -> Trial:
-        loss = float(loss_of(changes))
-        bar.update()
-        return Trial(math.inf if math.isnan(loss) else loss, changes)
+    def tried(batch: list[dict[str, Any]]) -> list[Trial]:
+        losses = [math.inf if math.isnan(loss) else float(loss) for loss in losses_of(batch)]
+        bar.update(len(batch))
+        return list(map(Trial, losses, batch))
 
-    study = _quiet_study(seed)
+    study, n_trials = _quiet_study(seed), budget.n_trials or sys.maxsize
     with progress_bar(None, "Tuning", total=budget.n_trials, unit="trial") as bar:
         # Optuna is not told of this trial: it samples jointly only what every trial has drawn.
-        trials = [tried({})]
-        while len(trials) != budget.n_trials and time.monotonic() < budget.deadline:
-            drawn = study.ask(space.distributions)
-            trials.append(tried(space.values(drawn.params)))
-            study.tell(drawn, trials[-1].loss)
+        trials = tried([{}])
+        while len(trials) < n_trials and time.monotonic() < budget.deadline:
+            size = min(at_once, n_trials - len(trials))
+            drawn = [study.ask(space.distributions) for _ in range(size)]
+            trials += tried([space.values(each.params) for each in drawn])
+            for each, trial in zip(drawn, trials[-size:], strict=True):
+                study.tell(each, trial.loss)
     return trials
 
 

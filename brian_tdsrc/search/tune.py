@@ -1,5 +1,6 @@
 """Search a reservoir's parameters, on the training data alone."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
@@ -20,6 +21,7 @@ from .space import Space, default_space
 from .trials import Budget, run_trials
 
 Model = TypeVar("Model", Forecaster, Regressor)
+_MOST_AT_ONCE = 8  # trials on a GPU; with more, the search would learn little from earlier ones
 
 
 def tune(
@@ -79,15 +81,18 @@ def tune(
     ranges = Space(default_space(reservoir) if space is None else space, reservoir)
     results: list[tuple[Scored, dict[str, Any]]] = []
 
-    def loss_of(selection: Selection, first: Scored, changes: dict[str, Any]) -> float:
+    def losses_of(selection: Selection, first: Scored, batch: list[dict[str, Any]]) -> list[float]:
         settings = min(results, key=_loss)[0].settings if results else first.settings
-        try:
-            selection.use(clone(reservoir).set_params(**changes))
-            scored = selection.vary(settings, len(results))
-        except (ValueError, FloatingPointError):  # silent, saturated or blown up
-            scored = Scored(settings, np.inf)
-        results.append((scored, changes))
-        return scored.loss
+
+        def tried(k: int) -> tuple[Scored, dict[str, Any]]:
+            try:
+                (own := copy.copy(selection)).use(clone(reservoir).set_params(**batch[k]))
+                return own.vary(settings, len(results) + k), batch[k]
+            except (ValueError, FloatingPointError):  # silent, saturated or blown up
+                return Scored(settings, np.inf), batch[k]
+
+        results.extend(reservoir.side_by_side(tried, range(len(batch))))
+        return [_loss(result) for result in results[-len(batch) :]]
 
     with using_cores(model.n_jobs):
         selection = Selection(request, task, reservoir, horizon, thorough=True)
@@ -96,7 +101,9 @@ def tune(
                 "The reservoir cannot be tuned: the series is too short to judge it on, or "
                 "correction is 0. Pass more data, or use fit."
             )
-        run_trials(partial(loss_of, selection, first), ranges, budget, task.noise_seed)
+        selection.use(reservoir)  # which frees the features that were kept
+        at_once = min(reservoir.at_once, _MOST_AT_ONCE)
+        run_trials(partial(losses_of, selection, first), ranges, budget, task.noise_seed, at_once)
         best, changes = min(results, key=_loss)
         selection.use(reservoir.set_params(**changes))
         outcome = selection.finish(selection.choose(best.settings))

@@ -1,6 +1,6 @@
 """Score settings on the last fifth of the training data, in open and in closed loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -58,7 +58,8 @@ class Validation:
                 break
             predictor = self.trainer.pipeline(variants[k], readouts[k]).predictor
             loop = partial(self._closed_loop, variants[k], predictor)
-            scored = self._scored(variants[k], errors[k], loop)
+            forecasts = self.trainer.reservoir.side_by_side(loop, self.starts)
+            scored = self._scored(variants[k], errors[k], forecasts)
             if k != first and not scored.loss < best.loss:
                 break
             best = scored
@@ -79,9 +80,8 @@ class Validation:
                 return np.zeros((self.horizon, len(squares)))
             return run_on(linear, data.inputs[trial], np.array([row]), self.horizon)[0]
 
-        return self._scored(
-            replace(settings, correction=0.0), np.sqrt(squares.mean()) + _TINY, loop
-        )
+        error, forecasts = np.sqrt(squares.mean()) + _TINY, [loop(*at) for at in self.starts]
+        return self._scored(replace(settings, correction=0.0), error, forecasts)
 
     def _solved(
         self, settings: Settings
@@ -105,14 +105,11 @@ class Validation:
 
         return self._readouts.get(settings, solved)
 
-    def _scored(
-        self, settings: Settings, error: float, forecast: Callable[[int, int], FloatArray]
-    ) -> Scored:
+    def _scored(self, settings: Settings, error: float, forecasts: list[FloatArray]) -> Scored:
         if not self.starts:
             return Scored(settings, float(np.log(error)), float(error))
         data, horizon = self.trainer.data.scaled(settings), self.horizon
         seen = data.preprocessing.trained_range
-        forecasts = [forecast(*start) for start in self.starts]
         held = np.clip(forecasts, *widened(seen[0], seen[1], max(settings.margin, MARGIN)))
         errors = data.forecast_errors(held, self.starts)
         # Each step counts by the error so far, so a forecast gains by staying close for longer.
@@ -121,10 +118,10 @@ class Validation:
         return Scored(settings, float(np.log(error) + typical) / 2, float(error), np.exp(typical))
 
     def _closed_loop(
-        self, settings: Settings, predictor: Predictor, trial: int, row: int
+        self, settings: Settings, predictor: Predictor, start: tuple[int, int]
     ) -> FloatArray:
-        """The scaled forecast that follows the first `row` samples of a trial."""
-        data = self.trainer.data.scaled(settings)
+        """The scaled forecast from a `start`: a trial, and how many of its samples come before."""
+        data, (trial, row) = self.trainer.data.scaled(settings), start
         feedback = feedback_limits(data.preprocessing.trained_range, self.horizon, settings.margin)
         simulation, first = self.trainer.simulation_at(settings, trial, row), row
         if simulation is None:  # an engine that cannot resume starts from rest, a little earlier

@@ -18,7 +18,7 @@ class Unannotated(ESN):
 
 
 def drawn(reservoir, name, values):
-    trials = run_trials(lambda _: 0, Space({name: values}, reservoir), Budget(6), seed=0)
+    trials = run_trials(lambda _: [0], Space({name: values}, reservoir), Budget(6), seed=0)
     return [trial.changes[name] for trial in trials[1:]]
 
 
@@ -69,12 +69,25 @@ def test_a_range_of_the_wrong_type_is_refused(name, values, message):
         Space({name: values}, SpikingReservoir())
 
 
+def distances(batch):
+    return [distance(changes) for changes in batch]
+
+
+def test_trials_in_batches_keep_to_the_budget_and_find_the_minimum():
+    sizes = []
+    counted = lambda batch: sizes.append(len(batch)) or distances(batch)  # noqa: E731
+    trials = run_trials(counted, PLANE, Budget(44), seed=1, at_once=8)
+    assert sizes == [1, 8, 8, 8, 8, 8, 3]
+    assert all(trial.loss == distance(trial.changes) for trial in trials)
+    assert min(trial.loss for trial in trials) < 0.15
+
+
 def test_the_search_starts_unchanged_finds_the_minimum_and_follows_its_seed():
-    trials = run_trials(distance, PLANE, Budget(40), seed=1)
+    trials = run_trials(distances, PLANE, Budget(40), seed=1)
     assert len(trials) == 40 and trials[0] == (distance({}), {})
     assert min(trial.loss for trial in trials) < 0.08
-    assert run_trials(distance, PLANE, Budget(10), seed=1) == trials[:10]
-    assert run_trials(distance, PLANE, Budget(10), seed=2) != trials[:10]
+    assert run_trials(distances, PLANE, Budget(10), seed=1) == trials[:10]
+    assert run_trials(distances, PLANE, Budget(10), seed=2) != trials[:10]
 
 
 @pytest.mark.skipif(optuna.__version__.startswith("4."), reason="joint sampling came with Optuna 5")
@@ -86,12 +99,12 @@ def test_the_parameters_are_sampled_jointly(monkeypatch):
         return joint[-1]
 
     monkeypatch.setattr(optuna.samplers.TPESampler, "sample_relative", watched)
-    trials = run_trials(distance, PLANE, Budget(9), seed=0)
+    trials = run_trials(distances, PLANE, Budget(9), seed=0)
     assert joint[-3:] == [trial.changes for trial in trials[-3:]]
 
 
 def test_a_failed_trial_loses_and_nothing_is_logged(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("optuna"), "propagate", True)
-    trials = run_trials(lambda _: np.nan, PLANE, Budget(8), seed=0)
+    trials = run_trials(lambda _: [np.nan], PLANE, Budget(8), seed=0)
     assert [trial.loss for trial in trials] == [np.inf] * 8
     assert not caplog.records and optuna.logging.get_verbosity() == logging.INFO
