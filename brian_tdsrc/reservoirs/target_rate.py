@@ -19,7 +19,7 @@ _TOLERATED = 0.1  # and the one above which it has failed
 _SPIKES = 5000  # in a run, so that chance moves their count by about `_CLOSE`
 _LEAST_SECONDS = 2.0
 _MOST_STEPS = 200_000
-_SAMPLES = 1000  # the fewest that stand for an input, if they fit in `_MOST_STEPS`
+_SAMPLES = 2000  # the fewest that stand for an input, if they fit in `_MOST_STEPS`
 _PIECES = 20  # of the input, evenly spread
 _SETTLING = 0.3  # seconds
 _WIDENINGS = 14
@@ -111,7 +111,7 @@ def _obstacle(target: float, rates: dict[float, float]) -> str:
 def excerpt(trials: Sequence[FloatArray]) -> FloatArray:
     """Enough of the `trials`, end to end, to measure a rate on."""
     rows = np.concatenate(trials)
-    return rows[_chosen(len(rows), min(len(rows), 2 * _SAMPLES))]
+    return rows[_chosen(len(rows), min(len(rows), _SAMPLES))]
 
 
 def _stimulus(circuit: Circuit, trials: Sequence[Any], n_samples: int) -> tuple[FloatArray, Events]:
