@@ -26,7 +26,7 @@ from . import presets
 from .base import Reservoir
 from .circuit import ENGINES, CircuitReservoir
 from .input_scale import least_input
-from .suggestions import AUTO, LATENCIES, PAPER, STEPPED_SPIKES, TIMED_SPIKES, Suggestions
+from .suggestions import ANY_SPIKES, AUTO, LATENCIES, PAPER, TIMED_SPIKES, Suggestions
 
 _PROPORTIONS = {"input_scale": 1.0, "bias": 0.6, "bias_spread": 1.1}  # about those of the defaults
 
@@ -325,7 +325,7 @@ class SpikingReservoir(CircuitReservoir):
     def suggestions(self) -> Suggestions:
         if one_of("plain", self.plain, [False, True]):
             return PAPER
-        offered = TIMED_SPIKES if self._neuron().times_its_spikes else STEPPED_SPIKES
+        offered = TIMED_SPIKES if self._neuron().times_its_spikes else ANY_SPIKES
         if offered is TIMED_SPIKES and self._neuron().keeps_time_with_samples:
             offered = LATENCIES
         if self.input_weights is None:

@@ -35,8 +35,6 @@ TIMED_SPIKES = Suggestions(
     linear_powers=(2,),
     other_powers=((3, 5, 7, 9, 11), (5, 7, 9, 11)),
 )
-# Spike times that are rounded to steps are too coarse for powers to help.
-STEPPED_SPIKES = replace(TIMED_SPIKES, defaults=_WITH_LINEAR_PART | {"n_lags": 5})
 PAPER = replace(TIMED_SPIKES, defaults={"n_lags": 5})
 # One filtered spike is an exponential of its latency, so each power is a filter of another speed.
 LATENCIES = Suggestions(
@@ -54,7 +52,7 @@ LATENCIES = Suggestions(
         "recurrent_fraction": (0.0, 1.0),
     },
 )
-# High powers would amplify the noise in the rates of a user's network.
+# High powers would amplify the noise in the rates of any other network, if only that of its steps.
 ANY_SPIKES = Suggestions(
     TIMED_SPIKES.defaults,
     precise_powers=(1, 2),
