@@ -34,9 +34,9 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
     """Scaling, a reservoir, a stack of its delayed features, and a ridge readout.
 
     An argument that is None takes the reservoir's default, which is a value or "auto". Whatever is
-    "auto" is chosen on the training data, and a value is kept. For the default spiking cell
-    `n_lags`, `powers`, `lag_decay` and `window` are "auto", as they are for `from_brian`. Other
-    cells have five lags and a linear readout, and an `ESN` has one lag.
+    "auto" is chosen on the training data, and a value is kept. For a spiking reservoir
+    `n_lags`, `powers`, `lag_decay` and `window` are "auto". `SpikingReservoir.paper` has five lags
+    and a linear readout, and an `ESN` has one lag.
 
     Parameters
     ----------
