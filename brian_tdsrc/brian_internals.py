@@ -1,7 +1,7 @@
 """Everything that we use of Brian and brian2cuda beyond the names that they export.
 
-Any release may change these, so setup.cfg allows only the versions that are tested. Check this
-module, and engines/brian/cuda_source.py, before raising that bound.
+Any release may change these, so pyproject.toml allows only the versions that are tested. Check
+this module, and engines/brian/cuda_source.py, before raising that bound.
 """
 
 import importlib

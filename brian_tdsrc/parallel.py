@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from multiprocessing.pool import ThreadPool
-from typing import Any, TypeVar
+from typing import Any
 
 import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
 from joblib import Parallel, cpu_count
@@ -16,9 +16,6 @@ from joblib.parallel import MultiprocessingBackend, SequentialBackend, get_activ
 from threadpoolctl import ThreadpoolController
 
 from .checks import worker_count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_AT_ONCE = 1024  # threads that wait, nested ones included
 _ALL_CORES = cpu_count()
@@ -52,7 +49,7 @@ def usable_cores() -> int:
     return 1 if isinstance(get_active_backend()[0], SequentialBackend) else _cores.get()
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], at_once: int = 1
 ) -> list[Result]:
     """Map `function`, which should release the GIL, with one BLAS thread for each job.

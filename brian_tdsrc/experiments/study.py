@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ..search.sweep import sweep
 from .models import Models, seeded
-
-Shared = TypeVar("Shared")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Study:
     prices: pd.DataFrame | None = None
     _shared: dict[Any, Any] = field(default_factory=dict)
 
-    def shared(self, function: Callable[..., Shared], *arguments: Any) -> Shared:
+    def shared[Shared](self, function: Callable[..., Shared], *arguments: Any) -> Shared:
         """``function(self, *arguments)``, computed once for all the figures that need it."""
         if (key := (function, *arguments)) not in self._shared:
             self._shared[key] = function(self, *arguments)

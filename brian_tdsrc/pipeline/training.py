@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from .preprocessing import Preprocessing
 from .settings import Settings
 from .task import ScaledTask, Task, with_noise
 
-Value = TypeVar("Value")
 _ROWS_AT_ONCE = 50_000
 _INPUT_MARGIN = 0.1  # smooth features still mean something just beyond their training range
 
@@ -45,7 +44,7 @@ class Memo:
         self._size, self._lock = size, threading.Lock()
         self._entries: OrderedDict[Hashable, tuple[threading.Lock, list[Any]]] = OrderedDict()
 
-    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def get[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         with self._lock:
             lock, result = self._entries.setdefault(key, (threading.Lock(), []))
             self._entries.move_to_end(key)

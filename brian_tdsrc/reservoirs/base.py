@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_NEURONS, MAX_VALUES, random_generator, whole_number, within_limit
 from ..engines.simulation import Run, Simulation
-from ..parallel import Item, Result, in_threads
+from ..parallel import in_threads
 from ..series import Layout, Series
 from .suggestions import Suggestions
 
@@ -120,7 +120,7 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Why features with these means are of no use, and what to change."""
         return None
 
-    def side_by_side(
+    def side_by_side[Item, Result](
         self, function: Callable[[Item], Result], jobs: Sequence[Item]
     ) -> list[Result]:
         """Map a `function` that runs simulations, on all cores if the engine allows."""

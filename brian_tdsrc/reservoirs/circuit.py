@@ -16,7 +16,7 @@ from ..engines.fused.spiking import SpikingSimulation
 from ..engines.gpu.simulation import GpuSimulation
 from ..engines.simulation import Run, Simulation
 from ..engines.statements.program import NotFusable
-from ..parallel import MOST_AT_ONCE, Item, Result
+from ..parallel import MOST_AT_ONCE
 from ..spiking.chains import chains_of, stage_times
 from ..spiking.circuit import NO_EVENTS, Circuit, Events
 from ..spiking.spikes import is_one_recording, read_spikes, read_trials
@@ -126,7 +126,7 @@ class CircuitReservoir(Reservoir):
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
         return self._start(self.circuit_, input_delays, memory)
 
-    def side_by_side(
+    def side_by_side[Item, Result](
         self, function: Callable[[Item], Result], jobs: Sequence[Item]
     ) -> list[Result]:
         if self.engine == "runtime":  # Brian's state is global

@@ -24,8 +24,8 @@ def _zone_fields(zone: datetime.tzinfo) -> dict[str, Any]:
 
 
 def _zone(zone: str | float) -> datetime.tzinfo:
-    if isinstance(zone, str):  # pandas 2 tells a zone of zoneinfo from its own, which are pytz's
-        return pd.DatetimeTZDtype(tz=ZoneInfo(zone).key).tz
+    if isinstance(zone, str):
+        return ZoneInfo(zone)
     return datetime.timezone(datetime.timedelta(seconds=zone))
 
 

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib.metadata import version
+from itertools import pairwise
 from modulefinder import ModuleFinder
 from numbers import Number
 from pathlib import Path
@@ -93,7 +94,7 @@ class _Hasher(cloudpickle.Pickler):
         if isinstance(value, CodeType):
             self._words.update(text for text in value.co_consts if isinstance(text, str))
             names = (value.co_names, value.co_varnames, value.co_freevars, value.co_argcount)
-            return value.co_code, _constants(value), value.co_exceptiontable, value.co_flags, names
+            return _instructions(value), value.co_exceptiontable, value.co_flags, names
         if isinstance(value, ModuleType):
             if library := _library(value.__name__):
                 return [library]
@@ -145,14 +146,12 @@ def _references(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
             yield from _references(inner, namespace)
 
 
-def _constants(code: CodeType) -> Any:
-    """All but the line number, which Python 3.13 loads second in the body of a class."""
+def _instructions(code: CodeType) -> Any:
+    """What `code` does, without the line number that the body of a class stores."""
     if "__firstlineno__" not in code.co_names:
-        return code.co_consts
-    name, _, *rest = (
-        step.argval for step in dis.get_instructions(code) if step.opcode in dis.hasconst
-    )
-    return name, *rest
+        return code.co_code, code.co_consts
+    steps = pairwise(dis.get_instructions(code))
+    return [(step.opcode, step.argval) for step, then in steps if then.argval != "__firstlineno__"]
 
 
 def _describe_class(cls: type) -> list[Any]:
@@ -163,6 +162,7 @@ def _describe_class(cls: type) -> list[Any]:
         for name, member in vars(cls).items()
         if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
     }
+    members.pop("__annotate_func__", None)  # it holds the whole class, with its line number
     return [cls.__qualname__, cls.__bases__, members]
 
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,10 @@ from ..selection.search import Scored
 from .space import Space, default_space
 from .trials import Budget, run_trials
 
-Model = TypeVar("Model", Forecaster, Regressor)
 _MOST_AT_ONCE = 8  # trials on a GPU; with more, the search would learn little from earlier ones
 
 
-def tune(
+def tune[Model: (Forecaster, Regressor)](
     model: Model,
     series: Any,
     y: Any = None,

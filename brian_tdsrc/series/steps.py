@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 from pandas.tseries.offsets import BaseOffset, Day, Tick
 
 # A fixed duration, a calendar step on the local clock, or the spacing of plain numbers.
-Step: TypeAlias = pd.Timedelta | BaseOffset | float
+type Step = pd.Timedelta | BaseOffset | float
 
 JITTER = 0.2  # how far, in steps, a time may lie from its place
 _RATE_TOLERANCE = 0.01  # 29.97 Hz counts as 30 Hz, but 1024 Hz does not count as 1000 Hz
@@ -189,9 +188,8 @@ def _numbers(times: pd.Index) -> np.ndarray:
 
 
 def _plain(frequency: BaseOffset) -> Step:
-    """pandas 2 counts a day among the fixed durations, but it follows the clock in a date range."""
-    fixed = isinstance(frequency, Tick) and not isinstance(frequency, Day)
-    return pd.Timedelta(frequency) if fixed else frequency
+    """A fixed duration where the frequency is one. A day is not, since it follows the clock."""
+    return pd.Timedelta(frequency) if isinstance(frequency, Tick) else frequency
 
 
 def _typical(intervals: np.ndarray) -> float:

@@ -39,7 +39,7 @@ def simulate():
     run(ms)
 
     class Local:
-        value = nested
+        value = nested * 0.28
 
     return forecaster, dict(seed=1), simulate.scale
 
@@ -86,14 +86,15 @@ def of_script(text, **settings):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [*((str(n), "7") for n in range(11, 28)), ("np.sin", "np.cos"), ('"c"', '"d"')]
+    ("old", "new"), [*((str(n), "7") for n in range(11, 29)), ("np.sin", "np.cos"), ('"c"', '"d"')]
 )
 def test_any_change_that_the_function_can_reach_counts(old, new):
     assert of_script(SCRIPT.replace(old, new)) != of_script(SCRIPT)
 
 
-def test_comments_and_unrelated_code_do_not_count():
-    assert of_script("# A comment\n" + SCRIPT.replace("99", "7")) == of_script(SCRIPT)
+@pytest.mark.parametrize("n_lines", [1, 300])  # Python loads small numbers in another way
+def test_comments_and_unrelated_code_do_not_count(n_lines):
+    assert of_script("# A comment\n" * n_lines + SCRIPT.replace("99", "7")) == of_script(SCRIPT)
 
 
 @pytest.mark.slow

@@ -90,7 +90,6 @@ def test_the_search_starts_unchanged_finds_the_minimum_and_follows_its_seed():
     assert run_trials(distances, PLANE, Budget(10), seed=2) != trials[:10]
 
 
-@pytest.mark.skipif(optuna.__version__.startswith("4."), reason="joint sampling came with Optuna 5")
 def test_the_parameters_are_sampled_jointly(monkeypatch):
     joint, sample = [], optuna.samplers.TPESampler.sample_relative
 

@@ -1,6 +1,6 @@
 """Correct the source that brian2cuda writes, and join it into one translation unit.
 
-The patterns are those of brian2cuda 1.0b1, the one version that setup.cfg allows.
+The patterns are those of brian2cuda 1.0b1, the one version that pyproject.toml allows.
 """
 
 import re

@@ -66,9 +66,7 @@ def _cuda_device(undo: ExitStack) -> Device:
     try:
         from brian2cuda.device import CUDAStandaloneDevice
     except ImportError as error:
-        raise ImportError(
-            'CUDA needs brian2cuda, which runs on Python 3.12: pip install "brian_tdsrc[cuda]".'
-        ) from error
+        raise ImportError('CUDA needs brian2cuda: pip install "brian_tdsrc[cuda]".') from error
     gpu = "devices.cuda_standalone.cuda_backend.gpu_id"
     _prefer({**_CUDA_PREFERENCES, gpu: prefs[gpu] or 0}, undo)
     forget_cuda_detection(undo)

@@ -1,7 +1,7 @@
 """Everything that we use of Numba beyond its documented names and `numba.extending`.
 
-Any release may change these, so setup.cfg allows only the versions that are tested. Check this
-module before raising that bound.
+Any release may change these, so pyproject.toml allows only the versions that are tested. Check
+this module before raising that bound.
 """
 
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def compile_beside_source(function: Callable[..., None], signature: Any, **optio
     """
     compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
     settings = vars(config)
-    users = {name: settings[name] for name in _CACHE_SETTINGS if name in settings}
+    users = {name: settings[name] for name in _CACHE_SETTINGS}
     try:
         settings.update(dict.fromkeys(users, ""))
         compiled.enable_caching()

@@ -1,5 +1,0 @@
-"""The metadata is in setup.cfg."""
-
-from setuptools import setup
-
-setup()
