@@ -11,12 +11,15 @@ import jinja2
 import numpy as np
 
 from ..checks import one_of
+from ..engines.c.reservoir import reservoir_code
+from ..engines.statements.program import NotFusable
 from ..files import filling
 from ..pipeline import stages, watching
 from ..pipeline.limits import MARGIN
 from ..pipeline.staging import stages_of
 from ..reservoirs.circuit import CircuitReservoir
 from ..reservoirs.esn import ESN
+from ..spiking.circuit import Circuit
 from .description import Description
 from .esn import esn_values
 from .literals import quoted, real, table
@@ -30,7 +33,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals |= {"np": np, "quoted": quoted, "stages_module": stages, "watching": watching}
 _SPARE_SPIKES, _BURST = 1024, 8  # a queue holds this many, and so many times the mean rate
-_MOST_SPIKES_A_SAMPLE = 16384
+_HIGHEST_RATE = 500  # Hz, of all input units at once, for which a reservoir has room
 
 
 def export_c(model: Description, folder: str | os.PathLike[str], precision: str) -> Path:
@@ -81,7 +84,7 @@ def _parts(model: Description, single: bool) -> dict[str, Any]:
     if isinstance(reservoir, ESN):
         values |= esn_values(reservoir)
     if isinstance(reservoir, CircuitReservoir):
-        values |= _circuit_values(model, reservoir, single)
+        values |= _circuit_values(model, reservoir.circuit_, single)
     if model.decoding is not None:
         filters = model.decoding.filters
         span = filters.lags.max() + (values["sample_duration"] or 0)
@@ -89,7 +92,24 @@ def _parts(model: Description, single: bool) -> dict[str, Any]:
     return values
 
 
-def _circuit_values(
-    model: Description, reservoir: CircuitReservoir, single: bool
-) -> dict[str, Any]:
-    raise TypeError('A spiking reservoir exports with engine="cpp_standalone".')
+def _circuit_values(model: Description, circuit: Circuit, single: bool) -> dict[str, Any]:
+    try:
+        code = reservoir_code(circuit, single, tells=model.decoding is not None)
+    except NotFusable as error:
+        raise ValueError(
+            'engine="c" takes the networks that the fused engine can run. For this one, try '
+            f'engine="cpp_standalone". {error}'
+        ) from None
+    struct = re.sub(r"\breal\b", "model_real", code.struct)
+    values = {
+        "circuit": circuit,
+        "reservoir_struct": struct.replace("reservoir_state", "model_reservoir"),
+        "reservoir_functions": code.functions,
+    }
+    if circuit.spike_input is not None:
+        most = math.ceil(model.n_inputs * _HIGHEST_RATE * circuit.sample_duration)
+        values |= {
+            "sample_duration": circuit.sample_duration,
+            "spikes_a_sample": _SPARE_SPIKES + most,
+        }
+    return values

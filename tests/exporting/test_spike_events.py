@@ -8,7 +8,7 @@ from c_programs import SANITIZED, Program, as_events, assert_equal
 from reference import PLAIN
 from scipy.ndimage import gaussian_filter1d
 
-from brian_tdsrc import ESN, Classifier, Decoder, Spikes, encode
+from brian_tdsrc import ESN, Classifier, Decoder, Spikes, SpikingReservoir, encode
 from brian_tdsrc.pipeline.decoding import Decoding
 
 pytestmark = pytest.mark.slow
@@ -73,8 +73,12 @@ def test_a_decoder_that_looks_ahead_and_has_named_units(tmp_path):
     assert "no unit of this name" in program.run("1,CA1\n").stderr
 
 
-def test_a_classifier_of_rates(tmp_path):
+@pytest.mark.parametrize(
+    "reservoir", [ESN(10), SpikingReservoir.maass(40)], ids=["rates", "spikes"]
+)
+def test_a_classifier(reservoir, tmp_path):
     trials, labels = patterns(12)
-    model = Classifier(ESN(10), pooling=2, **PLAIN).fit(trials, labels)
-    answers = Program(model, tmp_path)("\n".join(as_events(x, [0.2]) for x in trials), 32)
+    model = Classifier(reservoir, pooling=2, **PLAIN).fit(trials, labels)
+    length = round(0.2 / (model.spike_step_ or float(reservoir.sample_duration)))
+    answers = Program(model, tmp_path)("\n".join(as_events(x, [0.2]) for x in trials), length)
     assert_equal(answers, np.c_[model.predict(trials), model.decision_function(trials)])

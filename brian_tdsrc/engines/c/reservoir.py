@@ -22,7 +22,7 @@ class ReservoirCode(NamedTuple):
         Defines two static functions. ``reservoir_init(state)`` sets the state at the start, and
         ``reservoir_step(state, window, features)`` runs one sample. If the circuit's input is
         spikes, the step also takes ``const int32_t *spikes, int n_spikes``: pairs of a step within
-        the sample and a cell, sorted by step.
+        the sample and a cell, sorted by step. If the cells blow up, the first feature is NaN.
     """
 
     struct: str
@@ -42,10 +42,14 @@ class _Array(NamedTuple):
     is_zero: bool
 
 
-def reservoir_code(circuit: Circuit, single: bool, state: Any = None) -> ReservoirCode:
+def reservoir_code(
+    circuit: Circuit, single: bool, state: Any = None, tells: bool = False
+) -> ReservoirCode:
     """Print `circuit` for a ``real`` that is float if `single`, and otherwise double.
 
-    It starts from rest, or from a `state` that the fused engine gave.
+    It starts from rest, or from a `state` that the fused engine gave. If it `tells`, the step takes
+    a last argument ``void *listener``, and calls ``reservoir_fired(listener, feature, time)`` for
+    each spike of the output, with its time within the sample.
     """
     simulation = CSimulation(circuit, np.zeros(1, int), 1)
     if state is not None:
@@ -85,6 +89,7 @@ def reservoir_code(circuit: Circuit, single: bool, state: Any = None) -> Reservo
         cursors=cursors,
         timestep=timestep,
         seed=simulation.seed,
+        tells=tells,
     )
     struct, functions = text.split("@@\n")
     return ReservoirCode(struct, re.sub(rf"\b({'|'.join(changing)})\b", r"state->\1", functions))
