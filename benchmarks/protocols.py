@@ -16,12 +16,13 @@ warnings.simplefilter("ignore", OutOfRangeWarning)
 
 @dataclass
 class Outcome:
-    """The scores of one fitted model, and the three figures that qualify a spiking result."""
+    """The scores of one fitted model, and the figures that qualify a spiking result."""
 
     scores: dict[str, float]
     n_features: int = 0
     steps_a_sample: int = 0
     mean_rate: float = 0.0
+    spikes_a_sample: float = 0.0
     settings: dict = field(default_factory=dict)
 
 
@@ -32,9 +33,10 @@ def described(model, **scores: float) -> Outcome:
     reservoir, settings = model.reservoir_, model.settings_
     outcome = Outcome(scores, settings.n_features(reservoir), settings=vars(settings))
     if isinstance(reservoir, SpikingReservoir):
-        ((_, run),) = model.pipeline_.run_trials([model.history_], ["features"])
-        rates = run.features.mean(axis=0)
-        outcome.mean_rate = float(rates[rates > 0].mean())
+        ((_, run),) = model.pipeline_.run_trials([model.history_], ["features", "spikes"])
+        counts = np.bincount(run.spike_indices) / len(run.features)
+        outcome.mean_rate = counts[counts > 0].mean() / reservoir.circuit_.sample_duration
+        outcome.spikes_a_sample = counts.sum()
         outcome.steps_a_sample = reservoir.circuit_.steps_per_sample
     return outcome
 
