@@ -40,6 +40,8 @@ thread_local int turn;
 void __syncthreads() { block->wait(); }
 void __syncwarp() { block->warps[threadIdx.x / 32].wait(); }
 void __threadfence() {}  // the atomic operations beside it are ordered here
+#define __builtin_assume(condition) if (!(condition)) abort()
+int __popc(unsigned bits) { return __builtin_popcount(bits); }
 int __ffs(int bits) { return __builtin_ffs(bits); }
 double __dmul_rn(double x, double y) { return x * y; }
 unsigned long long __ldcv(unsigned long long *x) {

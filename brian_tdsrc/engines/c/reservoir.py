@@ -7,6 +7,7 @@ import numpy as np
 
 from ...spiking.circuit import Circuit
 from ..fused.spiking import SpikingSimulation
+from ..fused.synapses import Target
 from .printer import literal, precise_arrays, printed
 from .schedule import SERIAL, serial_parts
 
@@ -29,10 +30,10 @@ class ReservoirCode(NamedTuple):
     functions: str
 
 
-class CSimulation(SpikingSimulation):
+class _CSimulation(SpikingSimulation):
     """The state of a circuit, laid out for C."""
 
-    for_c = True
+    target: Target = "c"
 
 
 class _Array(NamedTuple):
@@ -51,7 +52,7 @@ def reservoir_code(
     a last argument ``void *listener``, and calls ``reservoir_fired(listener, feature, time)`` for
     each spike of the output, with its time within the sample.
     """
-    simulation = CSimulation(circuit, np.zeros(1, int), 1)
+    simulation = _CSimulation(circuit, np.zeros(1, int), 1)
     if state is not None:
         simulation.set_state(simulation.get_state() | _less_rings(state))
     _, program, layout = simulation.machine
@@ -81,7 +82,7 @@ def reservoir_code(
         program,
         layout,
         single,
-        parts=serial_parts(program),
+        parts=serial_parts(program, layout),
         crew=SERIAL,
         state=spelt(changing),
         fixed=spelt(fixed),

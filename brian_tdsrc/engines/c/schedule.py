@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...spiking.neuron import SPIKE_OFFSET
+from ..fused.layout import Layout
 from ..fused.sharing import Uses, meetings, order_matters, suits_lanes, unowned
 from ..statements.program import OWN, Access, Program, Task, array_name
 
@@ -40,32 +41,41 @@ class Part(NamedTuple):
     waits: bool = False  # until all threads have finished the parts before it
 
 
-def serial_parts(program: Program) -> list[Part]:
+def serial_parts(program: Program, layout: Layout) -> list[Part]:
     """A step for one thread. It ends with the parts that pass spikes to the rate filter."""
     parts = []
     for (adds, _), some in groupby(
         enumerate(program.tasks), lambda pair: (pair[1].kind == "add", pair[0] < program.first_seen)
     ):
-        tasks = list(some)
+        tasks = dict(some)
         # All weights are sent before any arrive, so that threads need to wait only once.
-        for kind in ("send", "drain") if adds else (None,):
-            parts += [Part(kind or task.kind, k, task) for k, task in tasks]
+        sent = [k for k in tasks if adds and "counted" not in layout.forms[k]]
+        parts += [Part("send", k, tasks[k]) for k in sent]
+        for k, task in tasks.items():
+            parts.append(Part("drain" if k in sent else "count" if adds else task.kind, k, task))
     sources = [part for part in parts if part.kind in ("threshold", "play")]
     return parts + [Part("absorb", k, task) for _, k, task, *_ in sources if _is_spike(task)]
 
 
-def shared_parts(program: Program, pathway_crew: Crew) -> list[Part]:
+def shared_parts(program: Program, layout: Layout, pathway_crew: Crew) -> list[Part]:
     """A step for many threads, of which `pathway_crew` run the pathways with any statements."""
-    parts, all_uses = [], []
-    for part in serial_parts(program):
-        uses, crew = _uses(part, program), ALL_THREADS
+    parts = []
+    for part in serial_parts(program, layout):
+        crew = ALL_THREADS
         if part.kind == "pathway":
             crew = pathway_crew if suits_lanes(part.task, program) else ONE_THREAD
-        elif part.kind != "send" and order_matters(uses):
+        elif part.kind != "send" and order_matters(_uses(part, program)):
             crew = ONE_THREAD
         parts.append(part._replace(crew=crew))
-        all_uses.append(unowned(uses) if crew.condition else uses)
-    return [part._replace(waits=w) for part, w in zip(parts, meetings(all_uses), strict=True)]
+    waits = meetings([_uses(part, program) for part in parts])
+    return [part._replace(waits=wait) for part, wait in zip(parts, waits, strict=True)]
+
+
+def private_arrays(program: Program, parts: list[Part]) -> list[str]:
+    """The arrays of the state whose items only their owners ever touch."""
+    observers = [Part("each", 0, task) for task in program.observers.values()]
+    uses = [use for part in parts + observers for some in _uses(part, program) for use in some]
+    return [name for name in program.state if (name, False) not in uses]
 
 
 def _is_spike(task: Task) -> bool:
@@ -73,6 +83,11 @@ def _is_spike(task: Task) -> bool:
 
 
 def _uses(part: Part, program: Program) -> Uses:
+    uses = _uses_by_all(part, program)
+    return unowned(uses) if part.crew.condition else uses
+
+
+def _uses_by_all(part: Part, program: Program) -> Uses:
     """What the part reads and writes if all threads share it."""
     task, ring = part.task, ("ring", part.number)  # which, like an event, has a spare row
 
@@ -91,6 +106,8 @@ def _uses(part: Part, program: Program) -> Uses:
         writes.add((task.target.array, True))
     if part.kind == "drain":
         reads |= {(ring, True), (task.guard, True)}
+    elif part.kind == "count":
+        reads |= {(task.event, False), (task.guard, True)}
     elif task.event:
         (writes if part.kind in ("threshold", "play") else reads).add((task.event, True))
     return reads, writes

@@ -14,7 +14,7 @@ from .lanes import WIDTH
 from .rate_filter import Filter
 from .sharing import is_solitary
 from .spike_queue import WORD
-from .synapses import grain, lay_out_additions, lay_out_pathway, lay_out_sum
+from .synapses import Delivery, Target, grain, lay_out_additions, lay_out_pathway, lay_out_sum
 from .timed_arrays import timed_table
 
 # The long arrays, in the order of the kernel's arguments. The first two are the state. Each worker
@@ -45,7 +45,7 @@ class Layout(NamedTuple):
     lengths : dict
         The length of each array.
     settled : set
-        The names whose `numbers` do not depend on the wiring.
+        The names whose `numbers` do not depend on the wiring. Their arrays come first in each pool.
     forms : dict
         How the pathway of each task is delivered.
     rings : dict
@@ -59,17 +59,17 @@ class Layout(NamedTuple):
     numbers: dict[str, int]
     lengths: dict[str, int]
     settled: set[str]
-    forms: dict[int, tuple[str, ...]]
+    forms: dict[int, tuple[Any, ...]]
     rings: dict[str, tuple[int, ...]]
     places: list[IntArray]
 
 
-def lay_out(circuit: Circuit, program: Program, for_c: bool = False) -> Layout:
+def lay_out(circuit: Circuit, program: Program, target: Target = "fused") -> Layout:
     """Work out and arrange all that the kernel of `program` reads.
 
     Code in C takes one element at a time, so its arrays have no gaps and no spare lanes.
     """
-    packer = _Packer(circuit, program, for_c)
+    packer = _Packer(circuit, program, in_c=target != "fused")
     values, forms, rings = Values(circuit, program), {}, {}
     tasks = [*program.tasks, *program.observers.values()]
     named = [*program.state, *(access.array for task in tasks for access in task.reads.values())]
@@ -80,32 +80,40 @@ def lay_out(circuit: Circuit, program: Program, for_c: bool = False) -> Layout:
             pool = "values" if name in program.state else None
             packer.add(name, packer.arranged(name, values[name]), pool)
 
-    add_groups(range(len(circuit.populations)))
-    for task in program.tasks:
-        if task.event:
-            packer.add_event(*task.event)
-    packer.add_ports()
-    settled = set(packer.homes)
-
-    add_groups(range(len(circuit.populations), len(circuit.groups)))
-    for k, task in enumerate(program.tasks):
-        packer.add_span(f"task{k}", span_of(circuit, task.group, task.side or task.label))
-        if task.kind == "add":
-            delivery = lay_out_additions(circuit, task, values[task.weights], for_c)
-        elif task.kind == "pathway":
-            solitary = is_solitary(task, program)
-            packer.longest = max(packer.longest, circuit.groups[task.group].size)
-            delivery = lay_out_pathway(circuit, task, packer.places[task.group], solitary)
-        elif task.kind == "sum" and for_c:
-            delivery = lay_out_sum(circuit, task)
-        else:
-            continue
+    def add_delivery(k: int, delivery: Delivery) -> None:
         forms[k] = delivery.forms
         for name, value in delivery.fixed.items():
             packer.add(f"task{k}_{name}", value)
         if (ring := delivery.ring) is not None:
-            packer.add(f"task{k}_ring", ring, "values" if task.kind == "add" else "words")
+            packer.add(f"task{k}_ring", ring, "values" if k in additions else "words")
             rings[f"task{k}_ring"] = ring.shape
+
+    additions = {
+        k: lay_out_additions(circuit, task, values[task.weights], target)
+        for k, task in enumerate(program.tasks)
+        if task.kind == "add"
+    }
+    add_groups(range(len(circuit.populations)))
+    for k, task in enumerate(program.tasks):
+        if task.event:
+            packer.add_event(*task.event)
+        if k in additions and "counted" in additions[k].forms:
+            add_delivery(k, additions[k])
+    packer.add_ports()
+    settled = set(packer.homes)
+
+    packer.add_drive_rows()
+    add_groups(range(len(circuit.populations), len(circuit.groups)))
+    for k, task in enumerate(program.tasks):
+        packer.add_span(f"task{k}", span_of(circuit, task.group, task.side or task.label))
+        if task.kind == "add" and k not in forms:
+            add_delivery(k, additions[k])
+        elif task.kind == "pathway":
+            solitary = is_solitary(task, program)
+            packer.longest = max(packer.longest, circuit.groups[task.group].size)
+            add_delivery(k, lay_out_pathway(circuit, task, packer.places[task.group], solitary))
+        elif task.kind == "sum" and packer.in_c:
+            add_delivery(k, lay_out_sum(circuit, task))
 
     for name, array in program.arrays.items():
         if array.kind == "binomial":
@@ -123,8 +131,8 @@ def lay_out(circuit: Circuit, program: Program, for_c: bool = False) -> Layout:
 
 
 class _Packer:
-    def __init__(self, circuit: Circuit, program: Program, for_c: bool) -> None:
-        self.circuit, self.program, self.for_c = circuit, program, for_c
+    def __init__(self, circuit: Circuit, program: Program, in_c: bool) -> None:
+        self.circuit, self.program, self.in_c = circuit, program, in_c
         self.parts: dict[str, list[tuple[int, np.ndarray]]] = {pool: [] for pool in POOLS}
         self.ends = dict.fromkeys(POOLS, 0)
         self.homes: dict[str, str | None] = {}
@@ -143,7 +151,8 @@ class _Packer:
             self.numbers[name], self.lengths[name] = self.ends[pool], value.size
             self.parts[pool].append((self.ends[pool], value.ravel()))
             # One line more, so that arrays of a round size do not compete for a place in the cache.
-            self.ends[pool] += (value.nbytes // CACHE_LINE + 1) * CACHE_LINE // value.itemsize
+            padded = (value.nbytes // CACHE_LINE + 1) * CACHE_LINE // value.itemsize
+            self.ends[pool] += value.size if self.in_c else padded
 
     def reserve(self, name: str, size: int, pool: str) -> None:
         """Make room in a pool that each run allocates, with spare lanes."""
@@ -168,7 +177,7 @@ class _Packer:
         self.add("dt", np.array([circuit.dt]))
         self.add("n_features", circuit.n_features)
         self.add("n_inputs", circuit.n_inputs)
-        if self.for_c:
+        if self.in_c:
             _, stages, taus, weights, carry = Filter.of(circuit)
             self.add("n_stages", len(stages))
             self.add("filter_stages", stages.astype(np.int32))
@@ -182,12 +191,16 @@ class _Packer:
             self.add_span(f"output{k}", output.cells)
             self.add(f"output{k}_first", first)
         if drive := circuit.drive:
-            width = drive.cells.stop if self.for_c else padded_length(drive.cells.stop)
-            rows = np.zeros((1 + len(drive.weights), width))
-            rows[:, drive.cells.start : drive.cells.stop] = np.vstack([drive.bias, drive.weights])
+            stop = drive.cells.stop
             self.add_span("drive", drive.cells)
+            self.add("drive_width", stop if self.in_c else padded_length(stop))
+
+    def add_drive_rows(self) -> None:
+        """The bias, and then the weights of each channel."""
+        if drive := self.circuit.drive:
+            rows = np.zeros((1 + len(drive.weights), self.numbers["drive_width"]))
+            rows[:, drive.cells.start : drive.cells.stop] = np.vstack([drive.bias, drive.weights])
             self.add("drive_rows", rows)
-            self.add("drive_width", rows.shape[1])
 
     def arranged(self, name: str, values: np.ndarray) -> np.ndarray:
         """An array in the order of storage. Its gaps repeat a real value, or name a spare cell."""
@@ -202,7 +215,7 @@ class _Packer:
             filler = self.circuit.populations[group.span(array.name.split("_")[2]).population].size
         size = self.numbers[f"size{array.group}"]
         stored = np.full(
-            size if self.for_c else padded_length(size, grain(size)), filler, values.dtype
+            size if self.in_c else padded_length(size, grain(size)), filler, values.dtype
         )
         stored[places] = values
         return stored
@@ -221,7 +234,7 @@ class _Packer:
         self.add(f"size{k}", group.size)
         self.add(f"grain{k}", grain(group.size))
         kinds = {task.kind for task in self.program.tasks if task.group == k}
-        if isinstance(group, Projection) and kinds & {"each", "sum"} and not self.for_c:
+        if isinstance(group, Projection) and kinds & {"each", "sum"} and not self.in_c:
             words, n_targets = group.cells("post") // WORD, self.numbers[f"size{group.target[0]}"]
             counts = np.bincount(words, minlength=-(-n_targets // WORD))
             gaps = -counts % WIDTH

@@ -26,6 +26,7 @@ from .printer import kernel_source
 from .rate_filter import Filter
 from .simulation import FusedSimulation, pieces, readout_work
 from .spike_queue import Queue
+from .synapses import Target
 from .team import ALONE, Foreman, Team
 
 _WORK_FOR_A_WORKER = 1000  # in a step; with less, waiting for the others costs more than it saves
@@ -58,14 +59,14 @@ class Machine(NamedTuple):
     layout: Layout
 
     @classmethod
-    def of(cls, circuit: Circuit, observed: Observed = (), for_c: bool = False) -> "Machine":
+    def of(cls, circuit: Circuit, observed: Observed = (), target: Target = "fused") -> "Machine":
         def program_source() -> str:
             program = translate(circuit, observed)
             return f"from {Program.__module__} import *\n\nPROGRAM = {program!r}\n"
 
         key = repr([structure(circuit), observed])
         program = load_kernel(key, program_source).PROGRAM
-        layout = lay_out(circuit, program, for_c)
+        layout = lay_out(circuit, program, target)
         return cls(key + repr([layout.forms, sorted(layout.homes.items())]), program, layout)
 
 
@@ -84,12 +85,12 @@ class Piece(NamedTuple):
 class SpikingSimulation(FusedSimulation):
     """Runs any `Circuit`."""
 
-    for_c = False  # how its machines are laid out
+    target: Target = "fused"  # for which its machines are laid out
 
     def __init__(self, circuit: Circuit, input_delays: IntArray, memory: int) -> None:
         n_features = circuit.n_features
         super().__init__(circuit.n_inputs, n_features, input_delays, memory, circuit.noise_seed)
-        self.circuit, self.machine = circuit, Machine.of(circuit, (), self.for_c)
+        self.circuit, self.machine = circuit, Machine.of(circuit, (), self.target)
         self.filter, self.foreman = Filter.of(circuit), Foreman()
         _, program, layout = self.machine
         self.state |= {name: layout.pools[name].copy() for name in ("values", "words")}
@@ -174,7 +175,7 @@ class SpikingSimulation(FusedSimulation):
         machine, is_kept = self.machine, self.machine.program.state.__contains__
         pairs = {(tap.group, tap.variable) for tap in taps}
         if observed := sorted(pair for pair in pairs if not is_kept(array_name(*pair))):
-            machine = Machine.of(self.circuit, observed, self.for_c)
+            machine = Machine.of(self.circuit, observed, self.target)
         _, program, layout = machine
         places = []
         for _, group, variable, elements, *_ in taps:

@@ -5,7 +5,8 @@ delays it adds them to a ring, which has a row for each step ahead. Any other pa
 latest spikes as bits, and has a list of synapses for each delay and cell.
 """
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,15 @@ from .table import BLOCK, MOST_QUANTA, TILE, bit_table, byte_table, safe_rows
 _BYTES_A_SYNAPSE = 32  # sparser wiring is quicker as lists
 _MOST_BANDS = 4
 LARGE = 1024  # cells, from which a population is shared and padded in blocks
+_MOST_COUNTED = 512  # sources, with more of which a GPU's threads would mostly count no spikes
+
+Target = Literal["fused", "c", "gpu"]
 
 
 class Delivery(NamedTuple):
     """What the kernel needs for one pathway. Each of its `forms` takes a kernel of its own."""
 
-    forms: tuple[str, ...]
+    forms: tuple[Any, ...]
     fixed: dict[str, Any]  # arrays and whole numbers
     ring: np.ndarray | None  # at rest, with the present step in row 0
 
@@ -35,40 +39,47 @@ def grain(n_cells: int) -> int:
     return BLOCK if n_cells >= LARGE else TILE
 
 
-def lay_out_additions(circuit: Circuit, task: Task, weights: FloatArray, for_c: bool) -> Delivery:
+def lay_out_additions(
+    circuit: Circuit, task: Task, weights: FloatArray, target: Target
+) -> Delivery:
     """For a task of the kind "add", with one of `weights` for all synapses or for each.
 
-    C has no tables, and always a ring. Its spare row lets threads add the next step's weights while
+    In C, lists always add to a ring. Its spare row lets threads add the next step's weights while
     others still drain this one's.
     """
     projection, delays, in_flight = _pathway(circuit, task)
     pre, post = projection.cells("pre"), projection.cells("post")
     shape = _size(circuit, projection, "pre"), _size(circuit, projection, "post")
     order, has_repeats = _by_cells(pre, post, shape[1])
-    pre, post = pre[order], post[order]
+    pre, post, in_c = pre[order], post[order], target != "fused"
     weights, delays = (np.broadcast_to(x, len(pre))[order] for x in (weights, delays))
-    weights = _exactly_summable(weights, post) if for_c else weights
+    weights = _exactly_summable(weights, post) if target == "gpu" else weights
     starts = np.searchsorted(pre, np.arange(shape[0] + 1)).astype(np.int32)
+    by_source, longest = np.zeros(shape[0]), int(delays.max(initial=0))
+    by_source[pre] = weights
+    are_equal = np.array_equal(np.repeat(by_source, np.diff(starts)), weights)
+    has_lags = delays.min(initial=longest) < longest
+    suits_table = len(pre) and not has_repeats and not has_lags and np.isfinite(weights).all()
+    bands = _bands(by_source, starts) if suits_table and are_equal else None
+    if target == "gpu" and bands is not None and not longest and shape[0] <= _MOST_COUNTED:
+        return _counted(pre, post, by_source, bands, shape[1])
+
     fixed = {"starts": starts, "targets": post.astype(np.uint16 if shape[1] < 2**16 else np.int32)}
-    forms, ring, longest = [], None, int(delays.max(initial=0))
-    if longest or for_c:
-        width = shape[1] if for_c else padded_length(shape[1], grain(shape[1]))
+    forms, ring = [], None
+    if longest or in_c:
+        width = shape[1] if in_c else padded_length(shape[1], grain(shape[1]))
         within_limit("spikes in flight", (longest + 1) * width, MAX_VALUES, "Use shorter delays.")
-        ring, forms = np.zeros((longest + 1 + for_c, width)), ["delayed"]
+        ring, forms = np.zeros((longest + 1 + in_c, width)), ["delayed"]
         for step, cell in zip(*in_flight, strict=True):
             synapses = np.arange(starts[cell], starts[cell + 1])
             synapses = synapses[delays[synapses] + step >= 0]
             np.add.at(ring, (delays[synapses] + step, post[synapses]), weights[synapses])
         fixed |= {"width": width, "depth": len(ring), "lag": longest * width}
-        if delays.min(initial=longest) < longest:
+        if has_lags:
             fixed["lags"], forms = (delays * width).astype(np.int32), [*forms, "lags"]
 
-    by_source = np.zeros(shape[0])
-    by_source[pre] = weights
-    are_equal = np.array_equal(np.repeat(by_source, np.diff(starts)), weights)
-    suits_table = not (for_c or has_repeats or "lags" in forms)
-    if len(pre) and suits_table and np.isfinite(weights).all():
-        if are_equal and (table := _bits(pre, post, by_source, starts, shape)):
+    if suits_table and not in_c:
+        if bands is not None and (table := _bits(pre, post, bands, starts, shape)):
             return Delivery((*forms, "bits"), fixed | table | {"weights": by_source}, ring)
         if table := _bytes(pre, post, weights, shape):
             return Delivery((*forms, "bytes"), fixed | table, ring)
@@ -157,17 +168,33 @@ def _bytes(pre: Any, post: Any, weights: FloatArray, shape: tuple[int, int]) -> 
     return {}
 
 
-def _bits(pre: Any, post: Any, weights: FloatArray, starts: Any, shape: Any) -> dict[str, Any]:
-    """A table of bits, for many cells that fall into a few bands of equal `weights`."""
+def _bands(weights: FloatArray, starts: Any) -> IntArray | None:
+    """Where each run of cells with equal `weights` starts, and their end, if they are few."""
     sources = np.flatnonzero(np.diff(starts))
     firsts = sources[np.flatnonzero(np.diff(weights[sources], prepend=np.inf))]
-    is_dense = shape[0] * shape[1] // 8 <= _BYTES_A_SYNAPSE * len(pre)
-    if shape[1] < LARGE or len(firsts) > _MOST_BANDS or not is_dense:
+    return np.append(firsts, len(weights)) if len(firsts) <= _MOST_BANDS else None
+
+
+def _bits(pre: Any, post: Any, bands: IntArray, starts: Any, shape: Any) -> dict[str, Any]:
+    """A table of bits, for many cells that fall into a few `bands`."""
+    if shape[1] < LARGE or shape[0] * shape[1] // 8 > _BYTES_A_SYNAPSE * len(pre):
         return {}
     return {
         "table": bit_table(pre, post, shape),
-        "bands": np.append(firsts, shape[0]).astype(np.int32),
-        "n_bands": len(firsts),
+        "bands": bands.astype(np.int32),
+        "n_bands": len(bands) - 1,
         # A table's counts cost about half a synapse for each target, so few spikes use the lists.
-        "fewest": -(-shape[1] * len(sources) // (2 * len(pre))),
+        "fewest": -(-shape[1] * np.count_nonzero(np.diff(starts)) // (2 * len(pre))),
     }
+
+
+def _counted(pre: Any, post: Any, weights: FloatArray, bands: IntArray, n_targets: int) -> Delivery:
+    """Each target's sources as bits: a row for each band and each word of 32 cells in it."""
+    words = [range(first // 32, -(-stop // 32)) for first, stop in pairwise(bands.tolist())]
+    rows = np.cumsum([0, *map(len, words)])
+    band = np.searchsorted(bands, pre, "right") - 1
+    masks = np.zeros((rows[-1], n_targets), np.uint32)
+    places = rows[band] + pre // 32 - bands[band] // 32, post
+    np.bitwise_or.at(masks, places, np.uint32(1) << (pre % 32).astype(np.uint32))
+    fixed = {"masks": masks.view(np.int32), "weights": weights[bands[:-1]]}
+    return Delivery(("counted", *words), fixed, None)

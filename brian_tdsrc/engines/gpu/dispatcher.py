@@ -109,8 +109,8 @@ class Dispatcher:
         )
         _buffer, address = self.gpu.allocate(slices.nbytes)
         self.gpu.upload(address, slices)
-        n_blocks = self.gpu.n_blocks if kernel.is_alone else len(jobs)
-        shape = n_blocks, kernel.n_threads, max(job.shared_bytes for job in jobs)
+        n_blocks = kernel.n_blocks * len(jobs)
+        shape = n_blocks, kernel.n_threads, max(job.kernel.shared_bytes for job in jobs)
         began = time.perf_counter()
         self.gpu.launch(kernel.source, address, shape, kernel.is_alone)
         n_steps = np.ptp(slices[:, 1:3], axis=1).max() * jobs[0].steps_per_sample

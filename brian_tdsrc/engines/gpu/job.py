@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .device import Gpu
-from .fields import FIELDS, SCALARS, STATE_POOLS
+from .fields import FIELDS, SCALARS
 from .kernel import Kernel
 
 _ALIGNMENT = 16
@@ -63,8 +63,6 @@ class Job:
     def __post_init__(self) -> None:
         names = [name for name in FIELDS if name in self.arrays]
         self.own = Block({name: self.arrays[name] for name in names}, _HEADER_BYTES)
-        in_block = STATE_POOLS if self.kernel.fits_a_block else ()
-        self.shared_bytes = sum(self.arrays[name].nbytes for name in in_block)
 
     def send(self, gpu: Gpu) -> None:
         """Put it on the GPU, where its `common` arrays already are."""

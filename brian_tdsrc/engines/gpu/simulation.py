@@ -11,10 +11,10 @@ from ...arrays import FloatArray, IntArray
 from ...parallel import abandonment
 from ...readout.predictor import Predictor
 from ...spiking.circuit import Circuit
-from ..c.reservoir import CSimulation
 from ..fused.loop import Loop
 from ..fused.simulation import pieces
-from ..fused.spiking import Machine, Piece
+from ..fused.spiking import Machine, Piece, SpikingSimulation
+from ..fused.synapses import Target
 from .device import Gpu
 from .dispatcher import Dispatcher
 from .fields import FIELDS
@@ -29,8 +29,10 @@ def _dispatcher() -> Dispatcher:
     return Dispatcher(Gpu())
 
 
-class GpuSimulation(CSimulation):
+class GpuSimulation(SpikingSimulation):
     """Runs that different threads start share the GPU. Only a run needs there to be one."""
+
+    target: Target = "gpu"
 
     def __init__(self, circuit: Circuit, input_delays: IntArray, memory: int) -> None:
         super().__init__(circuit, input_delays, memory)
@@ -49,9 +51,9 @@ class GpuSimulation(CSimulation):
     def _pieces(self, loop: Loop, most_spikes: int) -> Iterable[tuple[int, int]]:
         return pieces(loop, 1, most_spikes)  # the dispatcher keeps each launch short
 
-    def _prepare(self, machine: Machine, records: bool) -> tuple[Kernel, Block]:
+    def _prepare(self, machine: Machine, records: bool, n_blocks: int) -> tuple[Kernel, Block]:
         if (machine.key, records) not in self.prepared:
-            kernel, layout = Kernel.of(self.circuit, machine, records), machine.layout
+            kernel, layout = Kernel.of(self.circuit, machine, records, n_blocks), machine.layout
             numbers = np.array([layout.numbers[name] for name in kernel.unsettled], np.int64)
             arrays = layout.pools | {"numbers": numbers}
             common = {name: arrays[name] for name in FIELDS if FIELDS[name].way == "common"}
@@ -64,13 +66,13 @@ class GpuSimulation(CSimulation):
             raise NotImplementedError("engine='gpu' cannot run FORCE. Use engine='fused'.")
         with _starting:
             dispatcher = _dispatcher()
-            kernel, common = self._prepare(machine, bool(len(log.places)))
+            kernel, common = self._prepare(machine, bool(len(log.places)), dispatcher.gpu.n_blocks)
         steps, (n_outputs, n_terms, n_features) = (
             self.circuit.steps_per_sample,
             loop.coefficients.shape,
         )
         levels = self.state["filter"][:, : self.circuit.n_features]
-        n_warps = kernel.n_threads // 32 * (dispatcher.gpu.n_blocks if kernel.is_alone else 1)
+        n_warps = kernel.n_threads // 32 * kernel.n_blocks
         arrays: dict[str, Any] = loop._asdict() | {
             "inputs": loop.inputs[start:stop],
             "outputs": loop.outputs[start : stop + 1],

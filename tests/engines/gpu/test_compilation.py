@@ -17,7 +17,7 @@ def test_a_kernel_compiles_for_one_block_and_for_all(name, monkeypatch):
     machine = GpuSimulation(circuit, np.zeros(1, int), 1).machine
     for most_elements, architecture in [(4096, "sm_90"), (0, "sm_75")]:
         monkeypatch.setattr(kernel, "MOST_ELEMENTS", most_elements)
-        made = kernel.Kernel.of(circuit, machine, records=not most_elements)
+        made = kernel.Kernel.of(circuit, machine, records=not most_elements, n_blocks=132)
         code = compiled(made.source, architecture).code
         assert made.is_alone == (not most_elements)
         assert code.startswith(b"\x7fELF") and b".text.advance" in code
