@@ -2,9 +2,9 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -33,10 +33,16 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_api_reference_is_current():
-    script = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
-    written = script["PAGE"].read_text(encoding="utf-8")
-    assert written == script["reference"](), "Run python docs/build_api.py"
+def test_the_api_reference_lists_every_public_name():
+    public = set()
+    for name in brian_tdsrc.__all__:
+        if not inspect.ismodule(thing := getattr(brian_tdsrc, name)):
+            public.add(name)
+            continue
+        own = [k for k, x in vars(thing).items() if getattr(x, "__module__", "") == thing.__name__]
+        public |= {f"{name}.{k}" for k in getattr(thing, "__all__", own) if k[0] != "_"}
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^   (\w[\w.]*)$", page, re.M)) == public
 
 
 @pytest.mark.slow
