@@ -45,7 +45,8 @@ def time_columns(cells: pd.DataFrame, channels: list[str]) -> tuple[list[str], l
 
 def _counts(cells: pd.DataFrame, name: str) -> bool:
     """Whether a column of numbers has the name of a time, or is the first and has even steps."""
-    steps = pd.to_numeric(cells[name][:1000].str.replace(",", "."), errors="coerce").diff().dropna()
+    steps = pd.to_numeric(cells[name][:1000].str.replace(",", "."), errors="coerce").diff()
+    steps = steps[np.isfinite(steps)]
     is_first, usual, mean = name == cells.columns[0], steps.median(), steps.mean()
     tolerance = 0.5 if re.fullmatch(_TIME_IF_EVEN, name) else 0.05 if is_first else 0
     is_even = ((steps - usual).abs() < tolerance * abs(usual)).mean() > 0.85

@@ -105,6 +105,11 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return True
 
     @property
+    def is_on_brian(self) -> bool:
+        """Whether it runs on one of Brian's own devices."""
+        return False
+
+    @property
     def at_once(self) -> int:
         """How many simulations its engine runs together, whatever the cores."""
         return 1

@@ -138,6 +138,10 @@ class CircuitReservoir(Reservoir):
         return self.engine == "fused"
 
     @property
+    def is_on_brian(self) -> bool:
+        return self.engine not in ("fused", "gpu")
+
+    @property
     def at_once(self) -> int:
         return MOST_AT_ONCE if self.engine == "gpu" else 1
 

@@ -130,7 +130,7 @@ class Selection:
             trainer = Trainer(TrainingData(self.whole_task), reservoir, fastest=True)
             self.use(reservoir)  # which frees the features that were kept
         settings = steadied(trainer, self.request, settings, self.search)
-        if reservoir.fastest() is not reservoir:
+        if reservoir.is_on_brian:  # the search ran on the fused engine
             trainer = Trainer(trainer.data, reservoir)
         return Outcome(trainer.fit(settings), settings, self.search.table(settings), gain)
 

@@ -134,7 +134,7 @@ IMPOSSIBLE = {
         "sample_duration": [100, 0.1 * ms, 1e9 * second],
         "filter_tau": [10, 0 * ms],
         "filter_stages": [0, 1000],
-        "engine": ["gpu"],
+        "engine": ["quantum"],
         "random_state": [-1, 0.5],
     },
     ESN: {
