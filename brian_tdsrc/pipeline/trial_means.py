@@ -6,6 +6,7 @@ ordinary readout whose mean output is fitted.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -54,13 +55,19 @@ class TrialMeans:
         delays = [settings.readout_delays for settings in wanted]
         powers = [np.array(settings.powers) for settings in wanted]
 
+        @lru_cache(64)  # trials often have the same length
+        def counts(k: int, start: int, n_rows: int, length: int) -> FloatArray:
+            """How much each of these rows counts in each part of a trial, at each delay."""
+            seen_at = delays[k][:, None] + start + np.arange(n_rows)
+            parts = shares(wanted[k].pooling, length, washout)
+            return parts[:, seen_at.clip(max=length - 1)] * (seen_at < length)
+
         def sums(features: FloatArray, start: int, length: int) -> Iterator[FloatArray]:
-            for settings, lags, exponents in zip(wanted, delays, powers, strict=True):
-                seen_at = lags[:, None] + start + np.arange(len(features))
-                parts = shares(settings.pooling, length, washout)
-                counts = parts[:, seen_at.clip(max=length - 1)] * (seen_at < length)
-                total = counts.reshape(-1, len(features)) @ raise_to(features, exponents)
-                yield total.reshape(len(parts), len(lags), len(exponents), -1)
+            raised = {p: raise_to(features, np.array(p)) for p in {each.powers for each in wanted}}
+            for k, settings in enumerate(wanted):
+                shared = counts(k, start, len(features), length)
+                total = shared.reshape(-1, len(features)) @ raised[settings.powers]
+                yield total.reshape(*shared.shape[:2], len(settings.powers), -1)
 
         def passed(settings: Settings, trial: Any) -> FloatArray:
             rows = passed_through(settings, trial, 0, len(trial)) if settings.passthrough else None

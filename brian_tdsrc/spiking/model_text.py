@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from .circuit import TimedValues
 from .drawing import is_drawn
 
 _GROUP_NAMES = {"t", "t_in_timesteps", "dt", "i", "N", "xi", "lastspike", "not_refractory"}
+_parse = lru_cache(256)(Equations)  # Brian takes milliseconds, and every run asks
 
 
 class ModelText:
@@ -44,6 +46,10 @@ class ModelText:
                 f"initial names {unknown[0]!r}, but the variables are {sorted(stored)}."
             )
 
+    @property
+    def _parsed(self) -> Equations:
+        return _parse(self.equations)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A deep copy of a Brian function loses its units, so functions are shared.
         memo.update({id(value): value for value in self.parameters.values() if callable(value)})
@@ -62,7 +68,7 @@ class ModelText:
     @property
     def stored_variables(self) -> set[str]:
         """The variables of the equations that are no subexpressions."""
-        equations = Equations(self.equations)
+        equations = self._parsed
         return equations.diff_eq_names | equations.parameter_names
 
     def starting_values(self, size: int) -> dict[str, Any]:
@@ -94,7 +100,7 @@ class ModelText:
         return {name: _plain(v) for name, v in self.parameters.items() if not np.ndim(v)}
 
     def _check_initial_units(self, initial: Mapping[str, Any]) -> None:
-        equations = Equations(self.equations)
+        equations = self._parsed
         for name, value in initial.items():
             if get_dimensions(value) != equations[name].dim:
                 raise TypeError(
@@ -104,7 +110,7 @@ class ModelText:
 
     def _check_names(self, code: str, others: Collection[str] = ()) -> None:
         """Refuse a name that has no meaning, or two that engines could choose from."""
-        equations = Equations(self.equations)
+        equations = self._parsed
         taken = {*_GROUP_NAMES, *DEFAULT_CONSTANTS, *DEFAULT_UNITS, *DEFAULT_FUNCTIONS, *others}
         for name in self.parameters:
             if name in equations.names:

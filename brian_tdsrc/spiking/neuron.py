@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from brian2 import Equations, Quantity, get_dimensions, second
+from brian2 import Quantity, get_dimensions, second
 
 from ..brian_internals import get_identifiers
 from ..checks import one_of
@@ -135,13 +135,13 @@ class NeuronModel(ModelText):
     @property
     def times_its_spikes(self) -> bool:
         """Whether the cell has a variable ``spike_offset``, which places a spike in its step."""
-        return SPIKE_OFFSET in Equations(self.equations).names
+        return SPIKE_OFFSET in self._parsed.names
 
     @property
     def keeps_time_with_samples(self) -> bool:
         """Whether the cell's text uses the reservoir's ``sample_duration``."""
         text = code_of(self.equations, self.threshold, self.reset, self.refractory)
-        return SAMPLE_DURATION in get_identifiers(text) - Equations(self.equations).names
+        return SAMPLE_DURATION in get_identifiers(text) - self._parsed.names
 
     def sampled_every(self, duration: Quantity) -> Self:
         """This model with a value for ``sample_duration``, if its text needs one."""
@@ -154,7 +154,7 @@ class NeuronModel(ModelText):
         """The names that can be recorded, per-neuron parameters and subexpressions included."""
         per_neuron = [name for name, value in self.parameters.items() if np.ndim(value)]
         refractory = [] if self.refractory is False else ["lastspike", "not_refractory"]
-        return sorted({*Equations(self.equations).names, *per_neuron, *refractory})
+        return sorted({*self._parsed.names, *per_neuron, *refractory})
 
     def population(self, n_neurons: int) -> Population:
         """That many of these cells, at rest."""
@@ -176,7 +176,7 @@ class NeuronModel(ModelText):
 
     def unit_of(self, variable: str) -> Any:
         """The unit in which a reservoir holds values for this variable, such as pA."""
-        return customary_unit(Equations(self.equations)[variable].dim)
+        return customary_unit(self._parsed[variable].dim)
 
     def drawn(self, n_neurons: int, rng: np.random.Generator) -> Self:
         """This model with plain values in place of the ranges and expressions of `initial`."""
@@ -190,7 +190,7 @@ class NeuronModel(ModelText):
     def check_names(self) -> None:
         """Refuse a model in which a name has no meaning, or two that engines could choose from."""
         self._check_names(code_of(self.threshold, self.reset, self.refractory))
-        equations = Equations(self.equations)
+        equations = self._parsed
         if self.times_its_spikes and (
             SPIKE_OFFSET in equations.subexpr_names or equations[SPIKE_OFFSET].dim != second.dim
         ):
@@ -207,7 +207,7 @@ class NeuronModel(ModelText):
             raise TypeError(f"This cell has no parameter {unused[0]!r}. It has {', '.join(known)}.")
 
     def _check_landing_points(self) -> None:
-        equations, stored = Equations(self.equations), self.stored_variables
+        equations, stored = self._parsed, self.stored_variables
         for argument, names, example in [
             ("input_variable", equations.parameter_names, "I_in : amp"),
             ("synapse_variable", {*stored, "s"}, "ds/dt = -s/tau_s : siemens"),  # "s" may be unused

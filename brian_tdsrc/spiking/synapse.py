@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from brian2 import Equations, Quantity, ms, second
+from brian2 import Quantity, ms, second
 
 from ..arrays import FloatArray
 from ..brian_internals import get_identifiers, word_substitute
@@ -168,7 +168,7 @@ class SynapseModel(ModelText):
                 "synapse=SynapseModel.current() or SynapseModel.delta(variable)."
             )
         variables = {*neuron.variables, "i", "N"}
-        if shared := sorted(variables & {*Equations(self.equations), *self.parameters, WEIGHT}):
+        if shared := sorted(variables & {*self._parsed, *self.parameters, WEIGHT}):
             raise ValueError(f"Both the cell and the synapse have a {shared[0]}. Rename one.")
         reached = {name + side for name in variables for side in ("", "_pre", "_post")}
         self._check_names(self._code, {*reached, *_SYNAPSE_NAMES, WEIGHT, TARGET})
@@ -177,7 +177,7 @@ class SynapseModel(ModelText):
     def weight_unit(self, receiver: NeuronModel) -> Any:
         """The unit of the reservoir's `weights_`."""
         if WEIGHT in self.stored_variables:
-            return customary_unit(Equations(self.equations)[WEIGHT].dim)
+            return customary_unit(self._parsed[WEIGHT].dim)
         return receiver.unit_of(receiver.synapse_variable)
 
     def drawn(self, wiring: Wiring, rng: np.random.Generator) -> Self:
@@ -261,7 +261,7 @@ def with_currents(neuron: NeuronModel, currents: Mapping[str, Quantity]) -> Neur
             "or make it the cell's synapse_variable and leave synapse out."
         )
     total = {neuron.input_variable: f"({neuron.input_variable} + {' - '.join(currents)})"}
-    unit = base_unit(Equations(neuron.equations)[neuron.input_variable].dim)
+    unit = base_unit(neuron._parsed[neuron.input_variable].dim)
     # The input keeps its own declaration, and a reset can still assign to it.
     read = {"equations": "=[^:]*", "reset": "=[^;\n]*", "threshold": ".+", "refractory": ".+"}
     texts = {
