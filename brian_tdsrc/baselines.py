@@ -20,7 +20,7 @@ __all__ = ["Autoregression", "linear", "mlp", "persistence"]
 
 
 class Autoregression(Saveable, OneStepModel, BaseEstimator):
-    """Any scikit-learn regressor, from the latest samples of a series to the next one.
+    """A forecaster that maps the latest samples to the next one by any scikit-learn regressor.
 
     Parameters
     ----------
@@ -30,13 +30,12 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
     n_lags : int
         How many samples it sees, the present one included.
     difference : bool
-        Model the changes from sample to sample, and sum them back.
+        Whether to model the changes from sample to sample, and sum them back.
 
     Attributes
     ----------
     regressor_ : scikit-learn regressor
-    history_ : array of shape (n_samples, n_channels)
-        The training series, or its last trial, which `forecast` continues.
+        The fitted copy of `regressor`.
 
     Examples
     --------
@@ -57,6 +56,7 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """How many channels the series has."""
         return self.input_layout_.n_channels
 
     @property
@@ -66,10 +66,24 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
 
     @property
     def washout_(self) -> int:
+        """How many rows at the start of a trial are neither fitted nor scored."""
         return self.n_lags_ - 1
 
     def fit(self, series: Any, y: None = None) -> Self:
-        """Fit on one series, or on a list of trials. No lag crosses from one trial to the next."""
+        """Fit on one series, or on a list of trials. No lag crosses from one trial to the next.
+
+        Parameters
+        ----------
+        series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            The training data.
+        y : None
+            Ignored, as in scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         if not isinstance(self.regressor, BaseEstimator) or not is_regressor(self.regressor):
             raise TypeError(
                 f"regressor must be a scikit-learn regressor like Ridge(), not {self.regressor!r}."
@@ -99,7 +113,20 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
         return self
 
     def forecast(self, n_steps: int, history: Any = None) -> Any:
-        """Continue the training series, or `history`, as `Forecaster.forecast` does."""
+        """Continue a series, by feeding each estimate back as the next input.
+
+        Parameters
+        ----------
+        n_steps : int
+            How many samples to forecast.
+        history : array of shape (n_samples,) or (n_samples, n_channels), optional
+            The series to continue. By default the training series.
+
+        Returns
+        -------
+        array of shape (n_steps,) or (n_steps, n_channels)
+            Row 0 estimates the next sample. A labelled series keeps its type, and its times go on.
+        """
         series = self._history(history)
         scaled, _, state = self.preprocessing_.apply(series.trials[0])
         if len(scaled) < self.n_lags_:
@@ -132,7 +159,12 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
 
 
 def persistence() -> Autoregression:
-    """The next sample is the same as the last.
+    """Make the model that takes the next sample to be the same as the last.
+
+    Returns
+    -------
+    Autoregression
+        The unfitted model.
 
     Examples
     --------
@@ -143,7 +175,19 @@ def persistence() -> Autoregression:
 
 
 def linear(n_lags: int = 30, *, difference: bool = False) -> Autoregression:
-    """Linear autoregression on `n_lags` samples of all channels, by least squares.
+    """Make a linear autoregression on all channels, which is fitted by least squares.
+
+    Parameters
+    ----------
+    n_lags : int
+        How many samples of each channel the model sees, the present one included.
+    difference : bool
+        Whether to model the changes from sample to sample, and sum them back.
+
+    Returns
+    -------
+    Autoregression
+        The unfitted model.
 
     Examples
     --------
@@ -156,7 +200,23 @@ def linear(n_lags: int = 30, *, difference: bool = False) -> Autoregression:
 def mlp(
     n_lags: int = 30, *, n_hidden: int = 100, difference: bool = False, random_state: Any = None
 ) -> Autoregression:
-    """A back-propagation network: scikit-learn's MLP, with one layer of `n_hidden` units.
+    """Make an autoregression by scikit-learn's multilayer perceptron, with one hidden layer.
+
+    Parameters
+    ----------
+    n_lags : int
+        How many samples of each channel the model sees, the present one included.
+    n_hidden : int
+        The number of hidden units.
+    difference : bool
+        Whether to model the changes from sample to sample, and sum them back.
+    random_state : int, optional
+        Seeds the first weights and the order of the batches. By default each fit differs.
+
+    Returns
+    -------
+    Autoregression
+        The unfitted model.
 
     Examples
     --------

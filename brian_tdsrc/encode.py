@@ -32,9 +32,23 @@ def poisson(
     dt: Quantity | None = None,
     random_state: Any = None,
 ) -> Any:
-    """One Poisson neuron for each channel, which fires at `rate` times the signal.
+    """Code each channel by one Poisson neuron, which fires at `rate` times the signal.
 
-    The signal must not be negative. If its unit is a frequency, leave out `rate`.
+    Parameters
+    ----------
+    signal : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+        The signal, which must not be negative.
+    rate : Quantity, optional
+        The firing rate for a signal of 1, in Hz. Leave it out if the signal's unit is a frequency.
+    dt : Quantity, optional
+        The duration of a sample. It is needed unless `signal` has its own sampling step.
+    random_state : int, optional
+        Seeds the spikes. By default each call draws new ones.
+
+    Returns
+    -------
+    Spikes, or a list of them
+        The spikes of `n_channels` neurons, for each trial.
 
     Examples
     --------
@@ -63,11 +77,24 @@ def poisson(
 
 
 def delta(signal: Any, *, threshold: Any, dt: Quantity | None = None) -> Any:
-    """Two neurons for each channel, which fire when it has fallen or risen by `threshold`.
+    """Code each channel by two neurons, which fire when it has fallen or risen by `threshold`.
 
-    Channel ``c`` has the neurons ``2 * c`` (down) and ``2 * c + 1`` (up). Each spike moves a
-    reference by `threshold`, so that it follows the signal from its first value and is never a
-    whole `threshold` away. A sample's spikes are spread evenly over it.
+    Each spike moves a reference level by `threshold`, so that the level follows the signal from its
+    first value and is never a whole `threshold` away. A sample's spikes are spread evenly over it.
+
+    Parameters
+    ----------
+    signal : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+        The signal to code.
+    threshold : float or Quantity
+        The change that one spike stands for. It has units if the signal does.
+    dt : Quantity, optional
+        The duration of a sample. It is needed unless `signal` has its own sampling step.
+
+    Returns
+    -------
+    Spikes, or a list of them
+        Channel ``c`` has the neurons ``2 * c`` (down) and ``2 * c + 1`` (up).
 
     Examples
     --------
@@ -100,10 +127,21 @@ def delta(signal: Any, *, threshold: Any, dt: Quantity | None = None) -> Any:
 
 
 def latency(signal: Any, *, dt: Quantity | None = None) -> Any:
-    """One neuron for each channel, which fires once in each sample: the earlier, the larger it is.
+    """Code each channel by one neuron, which fires once a sample, and earlier for a larger value.
 
-    The signal must lie between 0 and 1. A value ``x`` fires ``(1 - x) * dt`` after its sample
-    starts, and zero does not fire. For a still image, pass its pixels as a single row.
+    A value ``x`` fires ``(1 - x) * dt`` after its sample starts, and zero does not fire.
+
+    Parameters
+    ----------
+    signal : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+        The signal, between 0 and 1. For a still image, pass its pixels as a single row.
+    dt : Quantity, optional
+        The duration of a sample. It is needed unless `signal` has its own sampling step.
+
+    Returns
+    -------
+    Spikes, or a list of them
+        The spikes of `n_channels` neurons, for each trial.
 
     Examples
     --------

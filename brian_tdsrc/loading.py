@@ -33,6 +33,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     An object of your own subclass opens as that if the subclass is defined already. Otherwise it
     opens as our base class, with a warning.
 
+    Parameters
+    ----------
+    path : str or Path
+        The file to read.
+
+    Returns
+    -------
+    object
+        The model, reservoir or stream, as it was when it was saved.
+
     Raises
     ------
     ModelFileError

@@ -37,6 +37,16 @@ __all__ = [
 def mse(truth: Any, prediction: Any) -> float:
     """The mean squared error.
 
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        The mean over all samples and channels, in the truth's units squared.
+
     Examples
     --------
     >>> mse([1, 2], [1, 4])
@@ -48,6 +58,16 @@ def mse(truth: Any, prediction: Any) -> float:
 def rmse(truth: Any, prediction: Any) -> float:
     """The root of the mean squared error.
 
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        The error over all samples and channels, in the truth's units.
+
     Examples
     --------
     >>> rmse([1, 2], [4, 5])
@@ -57,10 +77,20 @@ def rmse(truth: Any, prediction: Any) -> float:
 
 
 def nrmse(truth: Any, prediction: Any) -> float:
-    """The RMSE over the truth's spread about its own time mean (not over its range).
+    """The root mean squared error, divided by the standard deviation of the truth.
 
-    Predicting that mean scores 1. A forecast with the right spread that has lost track of the
-    truth scores about 1.41.
+    Predicting the truth's mean scores 1. A forecast with the right standard deviation that has lost
+    track of the truth scores about 1.41.
+
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        The normalised error. With several channels, the divisor is the root of their mean variance.
 
     Examples
     --------
@@ -74,7 +104,17 @@ def nrmse(truth: Any, prediction: Any) -> float:
 
 
 def nse(truth: Any, prediction: Any) -> float:
-    """The Nash-Sutcliffe efficiency, ``1 - nrmse ** 2``: 1 is perfect, and the mean scores 0.
+    """The Nash-Sutcliffe efficiency, ``1 - nrmse ** 2``.
+
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        A perfect prediction scores 1, and the truth's mean scores 0.
 
     Examples
     --------
@@ -87,6 +127,16 @@ def nse(truth: Any, prediction: Any) -> float:
 def mae(truth: Any, prediction: Any) -> float:
     """The mean absolute error.
 
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        The mean over all samples and channels, in the truth's units.
+
     Examples
     --------
     >>> mae([1, 2], [2, 0])
@@ -97,6 +147,16 @@ def mae(truth: Any, prediction: Any) -> float:
 
 def sae(truth: Any, prediction: Any) -> float:
     """The sum of the absolute errors.
+
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        The sum over all samples and channels, in the truth's units.
 
     Examples
     --------
@@ -110,7 +170,15 @@ def sae(truth: Any, prediction: Any) -> float:
 def smape(truth: Any, prediction: Any) -> float:
     """The symmetric mean absolute percentage error, ``200 mean(|p - y| / (|p| + |y|))``.
 
-    It runs from 0 to 200. A zero predicted as zero counts as no error.
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        A percentage from 0 to 200. A zero that is predicted as zero counts as no error.
 
     Examples
     --------
@@ -123,7 +191,17 @@ def smape(truth: Any, prediction: Any) -> float:
 
 
 def correlation(truth: Any, prediction: Any) -> float:
-    """Pearson's correlation, averaged over channels. A constant channel counts as 0.
+    """The Pearson correlation of the prediction with the truth.
+
+    Parameters
+    ----------
+    truth, prediction : array of shape (n_samples,) or (n_samples, n_channels)
+        The true values and their estimates. Labelled series are matched by name, time and unit.
+
+    Returns
+    -------
+    float
+        The mean over the channels, from -1 to 1. A constant channel counts as 0.
 
     Examples
     --------
@@ -145,7 +223,7 @@ def valid_time(truth: Any, forecast: Any, scale: Any = None, threshold: float = 
     Parameters
     ----------
     truth, forecast : array of shape (n_steps,) or (n_steps, n_channels)
-        A NaN or infinity in `forecast` ends its validity.
+        The true values and their forecast, whose validity ends at any NaN or infinity.
     scale : float or array of shape (n_channels,), optional
         Each channel's standard deviation in the training data. By default, that of `truth`.
     threshold : float
@@ -176,15 +254,20 @@ def valid_time(truth: Any, forecast: Any, scale: Any = None, threshold: float = 
 
 
 def stays_on_attractor(truth: Any, forecast: Any, tolerance: float = 0.3) -> bool:
-    """Whether a long forecast keeps the truth's spread, neither collapsing nor blowing up.
+    """Whether a long forecast keeps the truth's standard deviation, and neither dies nor blows up.
 
     Parameters
     ----------
     truth, forecast : array of shape (n_steps,) or (n_steps, n_channels)
-        Customarily of 1,000 steps. A forecast that holds NaN or infinity fails.
+        The true values and their forecast, customarily of 1,000 steps.
     tolerance : float
         Over the last half, each channel's standard deviation must be within this fraction of the
         truth's.
+
+    Returns
+    -------
+    bool
+        True if every channel is within the tolerance and the forecast is finite throughout.
 
     Examples
     --------

@@ -48,6 +48,7 @@ def lorenz(
     Returns
     -------
     ndarray of shape (n_samples, 3)
+        The columns are `x`, `y` and `z`.
 
     Examples
     --------
@@ -136,6 +137,7 @@ def mackey_glass(
     Returns
     -------
     ndarray of shape (n_samples,)
+        The value of `x` at each sample.
 
     Examples
     --------
@@ -222,13 +224,14 @@ def logistic_map(n_samples: int, *, r: float = 3.9, initial: float = 0.4) -> Flo
     n_samples : int
         The length of the series.
     r : float
-        From 0 to 4. Most values above 3.57 give chaos.
+        The growth rate, from 0 to 4. Most values above 3.57 give chaos.
     initial : float
         The first sample, from 0 to 1.
 
     Returns
     -------
     ndarray of shape (n_samples,)
+        The iterates, starting with `initial`.
 
     Examples
     --------

@@ -42,6 +42,7 @@ def hippocampus() -> tuple["Spikes", "pd.DataFrame"]:
     Returns
     -------
     spikes : Spikes
+        The spikes of all units, on the same clock as `position`.
     position : pandas.DataFrame of shape (9500, 2)
         The columns "x" and "y", in camera pixels, every 0.1 s. The index is the time in seconds.
 

@@ -42,8 +42,10 @@ def narma(
 
     Returns
     -------
-    X, y : ndarray of shape (n_samples,)
-        The input and the target.
+    X : ndarray of shape (n_samples,)
+        The input.
+    y : ndarray of shape (n_samples,)
+        The target.
 
     Examples
     --------
@@ -98,7 +100,7 @@ def pulses(
     response : int
         The length of each response, in samples.
     frequencies : sequence of float
-        Of the sines, in cycles per 1,000 samples.
+        The frequencies of the sines, in cycles per 1,000 samples.
     noise_std : float
         The standard deviation of Gaussian noise added to the input.
     random_state : int, Generator or None
@@ -106,8 +108,10 @@ def pulses(
 
     Returns
     -------
-    X, y : ndarray of shape (n_samples,)
-        The input and the target.
+    X : ndarray of shape (n_samples,)
+        The input.
+    y : ndarray of shape (n_samples,)
+        The target.
 
     Examples
     --------

@@ -27,20 +27,42 @@ class OneStepModel(ABC):
 
     @property
     def history_(self) -> FloatArray:
+        """The training series or its last trial, as an array, which `forecast` continues."""
         return self.series_.trials[0]
 
     def predict(self, series: Any) -> Any:
-        """Start from rest. Row ``t`` estimates ``series[t + 1]`` from ``series[:t + 1]``.
+        """Estimate each next sample from the true samples so far, starting from rest.
 
-        The result has the type of `series`, and its rows have the times that they estimate.
+        Parameters
+        ----------
+        series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            The series, or its trials.
+
+        Returns
+        -------
+        array shaped like `series`, or a list of them
+            Row ``t`` estimates ``series[t + 1]``. A labelled series keeps its type, and its rows
+            get the times that they estimate.
         """
         read = self._read("series", series)
         return read.like(self._outputs(read.trials), ahead=1)
 
     def score(self, series: Any, y: None = None, sample_weight: Any = None) -> float:
-        """The one-step R squared on the rows after the washout, as a mean over the channels.
+        """Return the R squared of `predict`, on the rows after the washout.
 
-        `sample_weight` says for each sample how much the error in estimating it counts.
+        Parameters
+        ----------
+        series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            The series, or its trials.
+        y : None
+            Ignored, as in scikit-learn's pipelines.
+        sample_weight : array of shape (n_samples,), or a list of them, optional
+            How much the error in estimating each sample counts. By default all count equally.
+
+        Returns
+        -------
+        float
+            The mean over the channels.
         """
         read, truth, weights = with_next_samples(self._read("series", series), sample_weight)
         return r_squared(truth, self._outputs(read.trials), self.washout_, weights)

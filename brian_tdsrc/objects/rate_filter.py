@@ -29,19 +29,24 @@ class RateFilter(Sampler):
     Parameters
     ----------
     source : NeuronGroup, Subgroup, PoissonGroup or SpikeGeneratorGroup
+        The group whose spikes are filtered.
     tau : Quantity
         The time constant of all stages, or a list with one for each, such as ``[2, 20] * ms``.
     stages : int
-        1 gives an exponential kernel, 2 an alpha function, and 4 nearly a causal Gaussian. A list
-        as `tau` takes its place.
+        The number of equal first-order stages: 1 gives an exponential kernel, 2 an alpha function,
+        and 4 nearly a causal Gaussian. It is ignored if `tau` is a list.
     dt : Quantity, optional
         The sampling interval, a whole number of the source's time steps. By default, one.
     clock : Clock, optional
-        In place of `dt`.
+        The clock on which to sample, in place of `dt`.
     record : bool
         Whether to keep every sample, for `rates` and `t`.
-    when, order, name
-        As for any Brian object. In every slot, a rate holds the spikes of earlier steps only.
+    when : str
+        The slot of Brian's schedule. In any slot, a rate holds the spikes of earlier steps only.
+    order : int
+        The filter's place within that slot.
+    name : str
+        The object's name in Brian. A final ``*`` is replaced by whatever makes it unique.
 
     Attributes
     ----------
@@ -111,6 +116,7 @@ class RateFilter(Sampler):
         self._sample_with([], "sample = rate", record)
 
     def before_run(self, run_namespace: dict[str, Any]) -> None:
+        """Refuse a sampling interval or a schedule that would give wrong rates."""
         super().before_run(run_namespace)
         self._check_schedule()
 

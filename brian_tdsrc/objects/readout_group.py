@@ -31,9 +31,10 @@ class ReadoutGroup(ArrayGroup):
     Parameters
     ----------
     readout : DelayReadout
-        Fitted, or only holding its delays and powers. Without weights it predicts zero.
+        The readout to evaluate. An unfitted one gives only its delays and powers, and predicts
+        zero.
     rate_filter : RateFilter, (group, "variable"), linked_var, or a list of them
-        What the readout reads, end to end. A variable is read in base units as each sample ends.
+        The features, which are concatenated. A variable is read in base units as each sample ends.
     teacher : array of shape (n_samples,) or (n_samples, n_outputs), TimedArray or linked_var
         What `y` is until `closed_from`. Row ``k`` of an array is held through this group's sample
         ``k``, whenever it joined the network. A `TimedArray` follows the network's time.
@@ -48,12 +49,20 @@ class ReadoutGroup(ArrayGroup):
         For a readout that is fitted with passthrough ``inputs``: the signal that drove the sample
         just ended. ``"y"`` is this group's own output.
     n_outputs : int, optional
-        Only needed if neither weights nor a teacher tell it. By default 1.
+        The number of outputs. By default that of the weights or of the teacher, or else 1.
     record : bool
         Whether to keep every sample, for `features`. A single filter keeps its own instead.
-    dt, clock, when, order, name
-        As for any Brian object. The group samples with its filters, and by default just after
-        them. With no filter, `dt` is the sampling interval, by default one step of the variables.
+    dt : Quantity, optional
+        The sampling interval. By default that of the filters, which it must equal, or with no
+        filter one time step of the variables.
+    clock : Clock, optional
+        The clock on which to sample, in place of `dt`.
+    when : str, optional
+        The slot of Brian's schedule. By default that of the last filter, or "before_start".
+    order : int, optional
+        The group's place within that slot. By default just after the filters.
+    name : str
+        The object's name in Brian. A final ``*`` is replaced by whatever makes it unique.
 
     Attributes
     ----------
@@ -61,9 +70,6 @@ class ReadoutGroup(ArrayGroup):
         The output to monitor or feed back: a plain number, in the units of the training target.
     prediction : variable of shape (n_outputs,)
         The readout itself, whether or not the loop is closed.
-    learner : Group
-        With `learning`, it has the variable `weights`, to monitor: for each output in turn, those
-        of the features by delay, power and feature, and then the intercept.
 
     Examples
     --------
@@ -161,12 +167,22 @@ class ReadoutGroup(ArrayGroup):
 
     @property
     def learner(self) -> ArrayGroup:
+        """The group that learns by FORCE, whose variable `weights` can be monitored.
+
+        It holds each output's weights in turn: by delay, power and feature, and then the intercept.
+        """
         if self._learner is None:
             raise AttributeError(f"{self.name} does not learn. Make it with learning=Force().")
         return self._learner
 
     def learnt_readout(self) -> DelayReadout:
-        """What `learning` has reached, as a fitted readout. In standalone mode, after the run."""
+        """Return the weights that FORCE has learnt. In standalone mode, call it after the run.
+
+        Returns
+        -------
+        DelayReadout
+            A fitted readout, which holds a copy of the weights.
+        """
         matrix, root = (self.learner.variables[n].get_value() for n in ("weights", "_root"))
         if not root[0]:
             raise ValueError(f"{self.name} has learnt nothing yet. Run past Force's start.")
@@ -177,9 +193,16 @@ class ReadoutGroup(ArrayGroup):
         return readout
 
     def set_readout(self, readout: DelayReadout, closed_from: Quantity | None = None) -> None:
-        """Use the weights of a fitted `readout` from now on, and perhaps a new `closed_from`.
+        """Use the weights of a fitted readout from now on.
 
         For a standalone program that is already built, use `run_args`.
+
+        Parameters
+        ----------
+        readout : DelayReadout
+            A fitted readout, with the delays, powers and sizes that this group was built for.
+        closed_from : Quantity, optional
+            A new time at which the loop closes. By default it closes when the teacher ends.
         """
         remedy = "Use device.run(run_args=group.run_args(readout, closed_from))."
         refuse_once_built(self, "set_readout", remedy)
@@ -188,7 +211,20 @@ class ReadoutGroup(ArrayGroup):
     def run_args(
         self, readout: DelayReadout, closed_from: Quantity | None = None
     ) -> dict[VariableView, Any]:
-        """The same change as `set_readout`, for ``device.run(run_args=...)`` with no new build."""
+        """Give the change that `set_readout` makes to a standalone program, with no new build.
+
+        Parameters
+        ----------
+        readout : DelayReadout
+            A fitted readout, with the delays, powers and sizes that this group was built for.
+        closed_from : Quantity, optional
+            A new time at which the loop closes. By default it closes when the teacher ends.
+
+        Returns
+        -------
+        dict
+            The argument for ``device.run(run_args=...)``.
+        """
         if self._learner is not None:
             raise TypeError(f"{self.name} learns its own weights. Make it with the first ones.")
         return self._weight_settings(_weights_of(readout)) | self._switch.settings(closed_from)

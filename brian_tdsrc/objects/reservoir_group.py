@@ -30,30 +30,25 @@ class ReservoirGroup(NeuronGroup):
 
     Parameters
     ----------
-    reservoir : fitted SpikingReservoir, or the result of `from_brian`
+    reservoir : SpikingReservoir or ImportedReservoir
+        The fitted reservoir to build.
     inputs : array of shape (n_samples, n_channels), TimedArray or linked_var, optional
-        As for `drive`. Without it the cells get their bias alone.
+        The signal, as for `drive`. Without it the cells get their bias alone.
     input_delays : sequence of int
         For a reservoir that was fitted on a window of its input: the window's delays, in samples.
     record : bool
         Whether `rate_filter` keeps every sample.
-    dt, clock
-        The time step must be the reservoir's. By default the group runs on ``defaultclock`` if
-        that has the same step, and otherwise on a clock of its own.
-    when, order
-        When the input is set: by default after the rates are sampled and read out.
+    dt : Quantity, optional
+        The time step, which must be the reservoir's. By default the group runs on ``defaultclock``
+        if that has the same step, and otherwise on a clock of its own.
+    clock : Clock, optional
+        The clock to run on, in place of `dt`.
+    when : str
+        The slot of Brian's schedule in which the input is set.
+    order : int
+        The place within that slot. By default it follows the filter and a `ReadoutGroup`.
     name : str
-
-    Attributes
-    ----------
-    rate_filter : RateFilter
-        Its `rates` equal ``reservoir.transform(inputs)``. If an imported network's output is not
-        the spikes of one whole group, it joins all the outputs, and gives them as `features`.
-    synapses : list of Synapses
-        The recurrent ones, with `synaptic_weight`: two objects if inhibition has its own variable.
-        For an imported network, all of its own.
-    parts : dict
-        Each group and each `Synapses` object, by its name in the imported network.
+        The object's name in Brian. A final ``*`` is replaced by whatever makes it unique.
 
     Examples
     --------
@@ -109,14 +104,25 @@ class ReservoirGroup(NeuronGroup):
 
     @property
     def rate_filter(self) -> Sampler:
+        """The `RateFilter` of the output, whose `rates` equal ``reservoir.transform(inputs)``.
+
+        If an imported network's output is not the spikes of one whole group, this object joins all
+        the outputs, and gives them as `features`.
+        """
         return self._rate_filter
 
     @property
     def synapses(self) -> list[ContainedSynapses]:
+        """A list of the recurrent `Synapses`, or of all those of an imported network.
+
+        A `SpikingReservoir` has two if inhibition has its own variable. Their weights are in
+        `synaptic_weight`.
+        """
         return self._assembly.groups[len(self._circuit.populations) :]
 
     @property
     def parts(self) -> dict[str, Any]:
+        """A dict of each group and each `Synapses` object, by its name in the imported network."""
         names = (model.name for model in self._circuit.groups)
         return dict(zip(names, self._assembly.groups, strict=True))
 
@@ -159,6 +165,7 @@ class ReservoirGroup(NeuronGroup):
         super().__setattr__(name, value, level + 1)
 
     def before_run(self, run_namespace: dict[str, Any] | None = None) -> None:
+        """Refuse a time step that is not the reservoir's, and keep its clocks in step."""
         clocks = self._assembly.clocks
         _check_time_step(clocks[1], self._circuit)
         for clock in clocks.values():

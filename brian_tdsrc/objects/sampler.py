@@ -29,7 +29,7 @@ class Sampler(ArrayGroup):
 
     @property
     def rates(self) -> Quantity:
-        """The samples, ``(n_samples, n_neurons)``. Row ``i`` ends the filter's sample ``i``."""
+        """The rates in Hz, ``(n_samples, n_neurons)``. Row ``i`` is taken as sample ``i`` ends."""
         if not self._holds_rates:
             raise ValueError(f"{self.name} reads state variables, not only rates. Use features.")
         return self.features * Hz
@@ -47,6 +47,7 @@ class Sampler(ArrayGroup):
         keep_in_step(self, self.clock, self._step_clock)
 
     def after_run(self) -> None:
+        """Take the last sample, which is due at the end of the run."""
         # A run stops just short of its end, where the last sample is due.
         for runner in self._samplers:
             runner.run()

@@ -30,6 +30,7 @@ class Stage:
         """Refuse arguments that make no sense."""
 
     def usual(self, trials: Sequence[FloatArray]) -> FloatArray:
+        """The typical size of each channel in these trials."""
         return np.ones(trials[0].shape[1])
 
     def frames(self, tape: FloatArray, first: int, usual: FloatArray) -> FloatArray:
@@ -37,6 +38,7 @@ class Stage:
         raise NotImplementedError
 
     def coded(self, samples: FloatArray, offsets: FloatArray, gains: FloatArray) -> FloatArray:
+        """What the stage passes on for these samples."""
         return (samples - offsets) / gains
 
 
@@ -47,7 +49,8 @@ class Difference(Stage):
     Parameters
     ----------
     lag : int
-        Until there are that many earlier samples, the change since the last one is given.
+        The distance in samples. Until there are that many earlier samples, the change since the
+        last one is given.
     """
 
     lag: int = 1
@@ -106,6 +109,7 @@ class RollingScale(Stage):
     Parameters
     ----------
     window : int
+        The number of earlier samples over which the mean and the standard deviation are taken.
     """
 
     window: int = 1000

@@ -56,6 +56,7 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Attributes
     ----------
     weights_ : ReadoutWeights
+        The fitted `coefficients`, by delay, power, feature and output, and the `intercept`.
     alpha_ : float
         The relative strength that was used.
     penalty_ : float
@@ -63,7 +64,7 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
     single_output_ : bool
         Whether `y` was 1-D.
     input_layout_, output_layout_, passthrough_layout_ : Layout
-        The names, units and sampling step of `X`, `y` and any `inputs`. `fit_moments` sets none.
+        The names, units and sampling step of `X`, `y` and any `inputs`.
     moments_ : Moments
         The statistics from which `partial_fit` and `adapt` continue.
 
@@ -122,9 +123,16 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_samples, n_features), or a list of them
+            The features.
         y : array of shape (n_samples,) or (n_samples, n_outputs), or a list of them
+            The target for each row of `X`.
         inputs : array of shape (n_samples, n_inputs), or a list of them, optional
             Passthrough columns, which are neither delayed nor raised to powers.
+
+        Returns
+        -------
+        self
+            The fitted readout.
         """
         training, validation = self.new_moments(), self.new_moments()
         washout, automatic = self._washout(training), self._fixed_alpha() is None
@@ -187,6 +195,20 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         One series continues the stream, so any times must follow on. A list adds new trials. With
         ``alpha="auto"``, the strength that the first call (or `fit`) chose is kept.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features), or a list of them
+            The features.
+        y : array of shape (n_samples,) or (n_samples, n_outputs), or a list of them
+            The target for each row of `X`.
+        inputs : array of shape (n_samples, n_inputs), or a list of them, optional
+            Passthrough columns, if the readout is fitted with them.
+
+        Returns
+        -------
+        self
+            The updated readout.
         """
         started, alpha = hasattr(self, "moments_"), self._fixed_alpha()
         if alpha is None and not hasattr(self, "alpha_"):
@@ -206,10 +228,26 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self
 
     def adapt(self, X: Any, y: Any, inputs: Any = None, *, forgetting: float = 0.99) -> Any:
-        """Follow a drifting stream, and return each prediction made before seeing its target.
+        """Follow a drifting stream by recursive least squares, starting from the fitted weights.
 
-        This continues a fit, as `partial_fit` does, but by recursive least squares that remembers
-        about ``1 / (1 - forgetting)`` samples. A later `partial_fit` weighs all samples equally.
+        The rows continue the fit, as in `partial_fit`. A later `partial_fit` weighs all samples
+        equally again.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features), or a list of them
+            The features.
+        y : array of shape (n_samples,) or (n_samples, n_outputs), or a list of them
+            The target for each row of `X`.
+        inputs : array of shape (n_samples, n_inputs), or a list of them, optional
+            Passthrough columns, if the readout is fitted with them.
+        forgetting : float in (0, 1]
+            The readout remembers about ``1 / (1 - forgetting)`` samples.
+
+        Returns
+        -------
+        array of shape (n_samples,) or (n_samples, n_outputs), or a list of them
+            The prediction for each row, made before its target was seen.
         """
         check_is_fitted(self)
         online = self.online_.copy() if self.online_ else RecursiveReadout.start(self)
@@ -226,16 +264,43 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self._shaped_like(data[0], outputs)
 
     def predict(self, X: Any, inputs: Any = None) -> Any:
-        """Return one output row for each row of `X`, counting features before the start as zero."""
+        """Apply the weights. Features before the start of a trial count as zero.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features), or a list of them
+            The features.
+        inputs : array of shape (n_samples, n_inputs), or a list of them, optional
+            Passthrough columns, if the readout is fitted with them.
+
+        Returns
+        -------
+        array of shape (n_samples,) or (n_samples, n_outputs), or a list of them
+            One row for each row of `X`.
+        """
         check_is_fitted(self)
         features, *passthrough = self._read(X=X, inputs=inputs)
         pairs = zip(features.trials, _passthrough_trials(features, *passthrough), strict=True)
         return self._shaped_like(features, [self.weights_.evaluate(*pair) for pair in pairs])
 
     def score(self, X: Any, y: Any, inputs: Any = None, sample_weight: Any = None) -> float:
-        """Return R squared on the rows after the washout, as a mean over the outputs.
+        """Return the coefficient of determination, R squared, on the rows after the washout.
 
-        `sample_weight` holds one weight for each row of `X`.
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features), or a list of them
+            The features.
+        y : array of shape (n_samples,) or (n_samples, n_outputs), or a list of them
+            The target for each row of `X`.
+        inputs : array of shape (n_samples, n_inputs), or a list of them, optional
+            Passthrough columns, if the readout is fitted with them.
+        sample_weight : array of shape (n_samples,), or a list of them, optional
+            How much each row's error counts. By default all count equally.
+
+        Returns
+        -------
+        float
+            The mean over the outputs.
         """
         check_is_fitted(self)
         data = self._read(X=X, y=y, inputs=inputs, sample_weight=sample_weight)
@@ -252,7 +317,12 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return float(r2_score(true, predicted, sample_weight=weights and scored(weights).ravel()))
 
     def contributions(self, X: Any) -> FloatArray:
-        """Return each lag's and feature's share of each output, by the spread of its term on `X`.
+        """Return the share that each feature, at each delay, has in each output.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features), or a list of them
+            The features on which the standard deviation of each weighted term is measured.
 
         Returns
         -------

@@ -18,7 +18,7 @@ NEVER = 2**53
 
 @dataclass(frozen=True, kw_only=True)
 class Force:
-    """Recursive least squares while the network is fed its own output.
+    """FORCE learning: recursive least squares while the network is fed its own output.
 
     Pass it as `learning` to a `Forecaster`, a `Regressor` or a `ReadoutGroup`. Each time is a
     Brian quantity or a whole number of samples, and counts from the start of each trial.
@@ -28,11 +28,11 @@ class Force:
     alpha : float, optional
         The penalty on the weights, for features in base units: the first ``P`` is ``I / alpha``. By
         default it is a hundredth of the features' sum of squares at the first update.
-    every : time or int, optional
+    every : Quantity or int, optional
         The interval between updates, a whole number of samples. By default one sample.
-    start : time or int, optional
+    start : Quantity or int, optional
         When learning starts. By default, once the delays are filled and the network has settled.
-    stop : time or int, optional
+    stop : Quantity or int, optional
         When learning stops, and the network runs on freely. By default, when the target ends.
 
     Examples

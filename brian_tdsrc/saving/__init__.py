@@ -27,7 +27,13 @@ class Saveable:
     """Gives a model its `save` method."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all that this object holds to one file, which `brian_tdsrc.load` opens."""
+        """Write all that this object holds to one file, which `brian_tdsrc.load` opens.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. By convention its name ends in ``.tdsrc``.
+        """
         save(self, path)
 
 
@@ -37,9 +43,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator, reservoir, DelayReadout, NeuronModel, SynapseModel or Stream
-        Or an object of your own subclass of one.
-    path : path
-        Used as it is. By convention it ends in ``.tdsrc``.
+        What to save. An object of your own subclass of one of these works too.
+    path : str or Path
+        The file to write. By convention its name ends in ``.tdsrc``, but no suffix is added.
 
     Raises
     ------

@@ -24,7 +24,7 @@ _DOCUMENT = "model.json"
 
 
 class ModelFileError(ValueError):
-    """A file is not a model that this release can open, or a model cannot be made a file."""
+    """A file is not a model that this release can open, or a model cannot be saved."""
 
 
 def write_archive(

@@ -38,8 +38,9 @@ def backtest(
     Parameters
     ----------
     model : Forecaster, an Ensemble of them, or a baseline
-        It is never changed.
+        The model to test. It is never changed.
     series : array of shape (n_samples,) or (n_samples, n_channels)
+        The whole series, for training and testing.
     horizon : int
         The steps in each forecast.
     start : int or float

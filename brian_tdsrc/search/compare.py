@@ -43,9 +43,11 @@ def compare(
     models : dict of name to model
         Each a `Forecaster`, an `Ensemble` of them, or a baseline. They are never changed.
     series : array of shape (n_samples,) or (n_samples, n_channels)
+        The whole series, for training and testing.
     horizon : int, optional
         The steps in a forecast. By default 30, or a block if that is shorter.
     n_splits : int
+        The number of test blocks.
     test_fraction : float
         The share of the series that the blocks cover together.
     n_starts : int

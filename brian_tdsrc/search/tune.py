@@ -42,13 +42,16 @@ def tune[Model: (Forecaster, Regressor)](
     Parameters
     ----------
     model : Forecaster or Regressor
+        The model to start from. It is never changed.
     series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
-    y : array or list of arrays
+        The training series, or the input of a `Regressor`.
+    y : array or list of arrays, optional
         The target, for a `Regressor`.
     horizon : int, optional
         How many steps of the closed loop count; 1 tunes for one-step prediction. By default,
         several of the series' time scales.
     n_trials : int or None
+        The most trials to run. None goes on until `timeout`.
     timeout : float, optional
         Seconds, after which no further trial starts. The final choice and fit come on top.
     space : dict, optional
