@@ -14,8 +14,7 @@ from brian2 import Hz, nS, second
 from brian_tdsrc import SpikingReservoir, analysis, sweep
 
 SEEDS = range(10, 15)
-SIZES = [200, 400, 1000, 4000]
-RATES = [2, 5, 10, 20]
+RATES = {200: [2, 5, 10, 20], 400: [10], 1000: [10], 4000: [10]}  # in Hz, for each size
 PLASTIC_SIZE = 400
 N_FITTING, N_FRESH = 2000, 6000
 N_RECORDED = 300  # samples in which every potential is kept at every step
@@ -37,8 +36,6 @@ def measure(n_neurons, plasticity, target, seed):
         "alone_cv": alone["cv"],
         "alone_synchrony": alone["synchrony"],
     }
-    if n_neurons > 1000 and target != 10:  # a readout of thousands of cells takes long to fit
-        return row
     memory, without = (
         analysis.memory_capacity(each, random_state=seed).sum() for each in (network, uncoupled)
     )
@@ -48,7 +45,7 @@ def measure(n_neurons, plasticity, target, seed):
 def main(sizes):
     for size in sizes:
         plasticity = [False, True] if size == PLASTIC_SIZE else [False]
-        grid = {"n_neurons": size, "plasticity": plasticity, "target": RATES}
+        grid = {"n_neurons": size, "plasticity": plasticity, "target": RATES.get(size, [10])}
         table = sweep(measure, grid, seeds=SEEDS, n_jobs=1)
         assert table["error"].isna().all()
         groups = table.drop(columns=["seed", "error"]).groupby(list(grid))
@@ -57,4 +54,4 @@ def main(sizes):
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or SIZES)
+    main([int(size) for size in sys.argv[1:]] or RATES)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from brian2 import ms, nA, nS, pA
 
 from ..checks import one_of, whole_number
@@ -74,6 +75,20 @@ def cortical(n_neurons: int, plasticity: bool) -> dict[str, Any]:
         "filter_tau": 3 * ms,
         "filter_stages": 3,
     }
+
+
+def latency_currents(neuron: NeuronModel) -> dict[str, Any]:
+    """The currents of `latency`, moved into the range of this cell. Other cells get none."""
+    if not neuron.keeps_time_with_samples or not {"I_low", "I_high"} <= set(neuron.parameters):
+        return {}
+    preset = latency(1)
+    (low, high), (usual_low, usual_high) = (
+        [np.mean(cell.parameters[name]) for name in ("I_low", "I_high")]
+        for cell in (neuron, preset["neuron"])
+    )
+    stretch = (high - low) / (usual_high - usual_low)
+    currents = {name: stretch * preset[name] for name in ("input_scale", "bias_spread")}
+    return currents | {"bias": low + stretch * (preset["bias"] - usual_low)}
 
 
 def latency(n_neurons: int) -> dict[str, Any]:

@@ -407,6 +407,8 @@ class SpikingReservoir(CircuitReservoir):
         """A value for each argument that is "auto", from the response of cells with no bias."""
         if not self._automatic:
             return {}
+        if currents := presets.latency_currents(self._neuron()):  # whose rate never responds
+            return {name: currents[name] for name in self._automatic}
         nothing = dict.fromkeys(_PROPORTIONS, 0 * unit)
         scale = self._probed_scale(get_dimensions(unit), input_weights=None, **nothing)
         return {name: _PROPORTIONS[name] * scale for name in self._automatic}

@@ -98,6 +98,9 @@ def _obstacle(target: float, rates: dict[float, float]) -> str:
     above = min((rate for rate in rates.values() if rate > target), default=None)
     if above is None and below is None:
         return "The cells blow up at every bias. Lower dt, or weaken the input and the weights."
+    measured = [rate for rate in rates.values() if rate >= 0]
+    if len(measured) > 1 and np.ptp(measured) <= _CLOSE * max(measured):
+        return f"The cells fire at {measured[0]:.3g} Hz whatever the bias. Leave it out."
     if above is None:
         return f"No bias gives more than {below:.3g} Hz. Ask for less."
     if below is None:

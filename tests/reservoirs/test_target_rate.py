@@ -13,6 +13,7 @@ from brian_tdsrc import (
     NeuronModel,
     Regressor,
     SpikingReservoir,
+    analysis,
     encode,
     from_brian,
     load,
@@ -55,6 +56,7 @@ def test_the_search_inverts_any_threshold_curve(seed):
         (lambda bias: 80.0 * (bias > 3), "jumps from 0 to 80 Hz"),
         (lambda bias: min(max(bias, 0), 4), "more than 4 Hz"),
         (lambda bias: max(bias, 30), "less than 30 Hz"),
+        (lambda bias: 40.0, "40 Hz whatever the bias"),
         (lambda bias: math.nan, "blow up"),
     ],
 )
@@ -106,6 +108,30 @@ def test_automatic_currents_scale_with_the_cell():
     assert 50 < mean_rate(scaled.simulate(WAVE)) < 200
     given = leaky(input_scale="auto").fit(WAVE)
     assert_array_equal(given.bias_, leaky().fit(WAVE).bias_)
+
+
+def test_automatic_currents_follow_the_range_of_a_latency_cell():
+    auto = dict.fromkeys(["input_scale", "bias", "bias_spread"], "auto")
+    usual = SpikingReservoir.latency(10, random_state=0).fit(WAVE)
+    wide = NeuronModel.latency(**{n: 3 * usual.neuron.parameters[n] for n in ("I_low", "I_high")})
+    scaled = SpikingReservoir.latency(10, neuron=wide, random_state=0, **auto).fit(WAVE)
+    assert_allclose(scaled.input_weights_, 3 * usual.input_weights_)
+    assert_allclose(scaled.bias_, 3 * usual.bias_)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("plasticity", [False, True])
+def test_the_cortical_preset_fires_irregularly_and_owes_its_memory_to_its_synapses(plasticity):
+    network = SpikingReservoir.cortical(200, plasticity=plasticity, random_state=0)
+    fitting, fresh = np.random.default_rng(0).standard_normal((2, 2000))
+    firing = analysis.firing_statistics(network.fit(fitting).simulate(fresh, random_state=1))
+    assert firing["rate"] == pytest.approx(10, rel=0.2) and firing["cv"] > 0.7
+    assert network.simulate(fresh[:200], "v").variables["v"].min() > -0.09
+    uncoupled = clone(network).set_params(coupling=0 * nS)
+    memory, without = (
+        analysis.memory_capacity(each, random_state=0) for each in (network, uncoupled)
+    )
+    assert memory.sum() > 2 * without.sum()
 
 
 @pytest.mark.slow
