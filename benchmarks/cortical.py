@@ -14,7 +14,7 @@ from brian2 import Hz, nS, second
 from brian_tdsrc import SpikingReservoir, analysis, sweep
 
 SEEDS = range(10, 15)
-RATES = {200: [2, 5, 10, 20], 400: [10], 1000: [10], 4000: [10]}  # in Hz, for each size
+RATES = {200: [2, 5, 10, 20], 400: [2, 5, 10, 20], 1000: [10], 4000: [10]}  # in Hz, for each size
 PLASTIC_SIZE = 400
 N_FITTING, N_FRESH = 2000, 6000
 N_RECORDED = 300  # samples in which every potential is kept at every step
@@ -44,9 +44,9 @@ def measure(n_neurons, plasticity, target, seed):
 
 def main(sizes):
     for size in sizes:
-        plasticity = [False, True] if size == PLASTIC_SIZE else [False]
-        grid = {"n_neurons": size, "plasticity": plasticity, "target": RATES.get(size, [10])}
-        table = sweep(measure, grid, seeds=SEEDS, n_jobs=1)
+        grid = {"n_neurons": size, "plasticity": False, "target": RATES.get(size, [10])}
+        plastic = [grid | {"plasticity": True, "target": 10}] if size == PLASTIC_SIZE else []
+        table = sweep(measure, [grid, *plastic], seeds=SEEDS, n_jobs=1)
         assert table["error"].isna().all()
         groups = table.drop(columns=["seed", "error"]).groupby(list(grid))
         summary = pd.concat({name: groups.agg(name) for name in ("min", "mean", "max")})
