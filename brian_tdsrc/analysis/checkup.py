@@ -40,10 +40,15 @@ def health(model: Any, series: Any = None) -> HealthReport:
     Parameters
     ----------
     model : fitted Forecaster, Regressor or Classifier, or a reservoir
-        A bare reservoir need not be fitted, and gets `series` standardised.
-    series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+        What to check. A bare reservoir need not be fitted, and gets `series` standardised.
+    series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them, optional
         Typical input. The reservoir runs on its last 2,000 samples, with trials end to end. For a
         `Forecaster` it is the training series by default, but unseen data judge copying better.
+
+    Returns
+    -------
+    HealthReport
+        The measures and the advice. Print it, or draw it with `plot.health`.
 
     Examples
     --------

@@ -36,7 +36,7 @@ def ranks(
     reservoir : reservoir whose input is a signal
         If it is not fitted, a copy is. The input is uniform, with zero mean and unit variance.
     n_inputs : int, optional
-        Each rank is lower than this. By default it is twice the number of features.
+        The number of random inputs, which bounds both ranks. By default twice the features.
     length : int
         The samples in each input.
     n_shared : int
@@ -50,7 +50,7 @@ def ranks(
     Returns
     -------
     pandas.Series
-        ``kernel`` and ``generalisation``.
+        The two ranks, under the names ``kernel`` and ``generalisation``.
 
     Examples
     --------

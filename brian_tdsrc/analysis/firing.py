@@ -23,8 +23,8 @@ def firing_statistics(spikes: Any, *, bin_size: Quantity = 10 * ms) -> pd.Series
     ----------
     spikes : Recording, Spikes, anything that `Spikes.read` takes, or a list of them
         Trials and epochs are pooled, and no interval spans two of them.
-    bin_size : time
-        For the spike counts from which `synchrony` is taken.
+    bin_size : Quantity
+        The width of the time bins in which spikes are counted for `synchrony`.
 
     Returns
     -------

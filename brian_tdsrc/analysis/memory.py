@@ -27,7 +27,7 @@ def memory_capacity(
     n_test: int = 2000,
     random_state: Any = None,
 ) -> pd.Series:
-    """The capacity for each delay. Their sum is the memory capacity, in samples.
+    """Measure how well a model recalls its input after each delay.
 
     A copy of `model` learns to recall uniform, independent input from every delay at once. The
     capacity for a delay is the squared correlation of recall and truth on later, unseen input.
@@ -41,14 +41,16 @@ def memory_capacity(
         the input itself, and so is a plain delay line. A `Regressor` has no linear part here,
         unless it is given ``passthrough=True``, since that part would be a delay line too.
     max_delay : int
-        In samples. Raise it if the last capacities are not near zero.
+        The longest delay, in samples. Raise it if the last capacities are not near zero.
     n_train, n_test : int
+        How many samples of input to fit on, and how many to score on.
     random_state : int, optional
         Fixes the input, and the model too if that has no seed.
 
     Returns
     -------
     pandas.Series of shape (max_delay + 1,)
+        The capacity for each delay, from 0 to 1. Their sum is the memory capacity, in samples.
 
     Examples
     --------
@@ -78,12 +80,13 @@ def processing_capacity(
     Parameters
     ----------
     model : Regressor, reservoir or DelayReadout
-        As for `memory_capacity`.
+        What to measure, which is read out as in `memory_capacity`.
     max_delay : int
-        In samples. Raise it if the last row is not near zero.
+        The longest delay, in samples. Raise it if the last row is not near zero.
     max_degree : int
         The highest total degree of a product. Degree 1 is the linear memory.
     n_train, n_test : int
+        How many samples of input to fit on, and how many to score on.
     random_state : int, optional
         Fixes the input, and the model too if that has no seed.
 

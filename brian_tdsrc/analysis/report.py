@@ -60,21 +60,24 @@ _UNSTABLE = (
 class HealthReport:
     """What `analysis.health` found. Print it, read `problems`, or draw it with `plot.health`.
 
-    Attributes
+    Each parameter below is also an attribute of the report.
+
+    Parameters
     ----------
     spiking : bool
+        Whether the features are firing rates.
     activity : array of shape (n_neurons,)
         Each cell's mean rate in Hz, or each ESN unit's mean absolute state.
     silent_share : float
-        Of the cells, those that never fire; of ESN units, those that never change.
+        The share of the cells that never fire, or of the ESN units that never change.
     saturated_share : float
-        Of the neurons, those that spend most samples near their ceiling.
+        The share of the neurons that spend most samples near their ceiling.
     singular_values : array
-        Of the centred features, descending, as shares of their sum. They are taken on white
-        noise, since a smooth series gives even a good reservoir a low rank.
+        The singular values of the centred features, descending, as shares of their sum. They are
+        taken on white noise, since a smooth series gives even a good reservoir a low rank.
     distance : array
-        At each sample, how far apart the features of two runs are that had different pasts, in
-        units of the features' spread.
+        At each sample, the distance between the features of two runs that had different pasts, in
+        standard deviations of the features.
     lowest_potential : float or None
         The lowest membrane potential of any cell at any step, in volts. That is the variable in
         volts that the threshold tests; it is None if the neuron has none.

@@ -37,7 +37,7 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
     Parameters
     ----------
     forecaster : Forecaster, optional
-        By default ``Forecaster()``. It is copied and fitted anew, and never changed.
+        The model of normal data, by default ``Forecaster()``. A copy of it is fitted anew.
     false_alarm_rate : float
         The share of normal samples that may raise an alarm, up to 0.1.
     held_back : float
@@ -46,14 +46,13 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
     fast_memory : float or None
         About how many samples the intercept remembers. None keeps it fixed.
     slow_memory : float or None
-        Likewise the readout's weights and the residual's deviation. A fault that grows much more
-        slowly than this is taken for drift.
+        About how many samples the readout's weights and the residual's standard deviation remember,
+        or None to fix them. A fault that grows much more slowly is taken for drift.
 
     Attributes
     ----------
     forecaster_ : Forecaster
-    threshold_ : float
-        In standard deviations of the residual.
+        The fitted copy of `forecaster`.
     rule_ : AlarmRule
         The threshold and the rates of learning, as frozen data. The first `warm_up` samples from
         rest raise no alarm: the forecaster's washout, and the window of any `RollingScale`.
@@ -84,6 +83,7 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
 
     @property
     def threshold_(self) -> float:
+        """The score above which a sample is an alarm, in standard deviations of the residual."""
         return self.rule_.threshold
 
     def fit(self, series: Any, y: None = None) -> Self:
@@ -92,9 +92,14 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
         Parameters
         ----------
         series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
-            The end of each trial is held back.
+            The normal data. The end of each trial is held back to set the threshold.
         y : None
             Ignored, as in scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         if not isinstance(self.forecaster, Forecaster | None):
             raise TypeError(f"forecaster must be a Forecaster(...), not {self.forecaster!r}.")
@@ -129,34 +134,69 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
         return self
 
     def predict(self, series: Any) -> Any:
-        """Start from rest, and return whether each sample is an alarm.
+        """Find the alarms in a series, starting from rest. The warm-up raises none.
 
-        The warm-up raises none. The result has the type and the times of `series`.
+        Parameters
+        ----------
+        series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            The series to check, or its trials.
+
+        Returns
+        -------
+        array of bool of shape (n_samples,), or a list of them
+            True at each alarm. A series of pandas or pynapple keeps its type and its times.
         """
         read, found = self._findings(series)
         return _flat(read, [findings.scores > self.threshold_ for findings in found], "alarm")
 
     def score_samples(self, series: Any) -> Any:
-        """As `predict`, but return each sample's score. Unlike in scikit-learn, high is unusual."""
+        """Measure how far each sample lies from its forecast, starting from rest.
+
+        Parameters
+        ----------
+        series : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            The series to check, or its trials.
+
+        Returns
+        -------
+        array of shape (n_samples,), or a list of them
+            The scores, in standard deviations. Unlike in scikit-learn, a high one is unusual.
+        """
         read, found = self._findings(series)
         return _flat(read, [findings.scores for findings in found], "score")
 
     def explain(self, series: Any) -> pd.DataFrame:
-        """A table of the alarms in one series, indexed by their times or their row numbers.
+        """List the alarms in a series, with the channel and the reservoir's units behind each.
+
+        Parameters
+        ----------
+        series : array of shape (n_samples,) or (n_samples, n_channels)
+            The series to check.
 
         Returns
         -------
         pandas.DataFrame
-            With each alarm's `score`, the `channel` that had it, and the `residual` there. Its
-            `units` are the ten of the reservoir that moved that channel's estimate furthest from
-            its usual value, largest first. A unit that did not move it is left out.
+            A row for each alarm, indexed by its time or row number, with its `score`, the `channel`
+            that had it, and the `residual` there. Its `units` are those of the reservoir, ten at
+            most, that moved this channel's estimate furthest from its usual value, largest first.
         """
         read, found = self._findings(series)
         read.only_trial()
         return _table(found[0], self.threshold_, read.layout, read.times[0], 0)
 
     def stream(self, history: Any = None) -> "AlarmStream":
-        """An `AlarmStream` for live data, at rest or after `history`."""
+        """Start a copy of the detector that takes live data.
+
+        Parameters
+        ----------
+        history : array of shape (n_samples,) or (n_samples, n_channels), optional
+            Samples to feed first. By default the stream starts from rest.
+
+        Returns
+        -------
+        AlarmStream
+            The running detector.
+        """
         stream = AlarmStream(self._watch(), self.forecaster_.input_layout_)
         if history is not None:
             stream.step(history)
@@ -179,9 +219,17 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
 
 @dataclass(eq=False, repr=False)
 class AlarmStream(Saveable):
-    """A detector with its state, from ``detector.stream()``. The detector itself is never changed.
+    """A detector with its state, which takes live data. Get one from `AnomalyDetector.stream`.
 
-    Feeding a series in any pieces gives what ``detector.predict`` gives on the whole.
+    Feeding a series in any pieces gives what ``detector.predict`` gives on the whole. The detector
+    itself is never changed.
+
+    Parameters
+    ----------
+    watch, layout : object
+        The running detector and the form of its input, which the detector supplies.
+    latest, times, next_time : object
+        What the stream keeps of its latest `step`.
     """
 
     watch: Watch
@@ -196,9 +244,17 @@ class AlarmStream(Saveable):
         return np.empty(0) if self.latest is None else self.latest.scores.copy()
 
     def step(self, X: Any) -> Any:
-        """Feed one sample or a block of them, and return whether each is an alarm.
+        """Feed the next samples, and check each for an alarm.
 
-        One sample is a number or, with several channels, a 1-D array. Anything else is a block.
+        Parameters
+        ----------
+        X : float or array
+            One sample, which is a number or with several channels a 1-D array, or a block of them.
+
+        Returns
+        -------
+        bool, or array of bool of shape (n_samples,)
+            True at each alarm.
         """
         samples, block = read_samples("X", X, self.layout)
         if block is not None:
@@ -211,7 +267,13 @@ class AlarmStream(Saveable):
         return bool(alarms[0]) if block is None else _flat(block, [alarms], "alarm")
 
     def explain(self) -> pd.DataFrame:
-        """The table of `AnomalyDetector.explain`, for the latest `step`."""
+        """List the alarms of the latest `step`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each alarm, as in `AnomalyDetector.explain`.
+        """
         if self.latest is None:
             raise ValueError("There is nothing to explain yet. Call step first.")
         first = self.watch.running.inputs.n_samples - len(self.latest.scores)

@@ -33,64 +33,7 @@ from .exportable import Exportable
 class ReservoirModel(Saveable, Exportable, BaseEstimator):
     """Scaling, a reservoir, a stack of its delayed features, and a ridge readout.
 
-    An argument that is None takes the reservoir's default, which is a value or "auto". Whatever is
-    "auto" is chosen on the training data, and a value is kept. For a spiking reservoir
-    `n_lags`, `powers`, `lag_decay` and `window` are "auto". `SpikingReservoir.paper` has five lags
-    and a linear readout, and an `ESN` has one lag.
-
-    Parameters
-    ----------
-    reservoir : SpikingReservoir, ESN or the result of `from_brian`, optional
-        By default ``SpikingReservoir()``. It is copied, and never changed.
-    input_stages : list of Difference, Sign and RollingScale, optional
-        Changes that are made to the input, in this order, before all else. A `Forecaster` models
-        the series that they give, and undoes them on its estimates.
-    n_lags : int or "auto", optional
-        How many copies of the features the readout sees, the present one included.
-    lag_step : int or "auto"
-        Samples between the copies. "auto" tries steps up to the first minimum of the input's
-        average mutual information.
-    delays : sequence of int, optional
-        The delays in samples, in place of `n_lags` and `lag_step`.
-    powers : sequence of int, or "auto", optional
-        The powers of each feature that the readout sees.
-    lag_decay : float in (0, 1], or "auto", optional
-        Weakens old lags: the features of the k-th delay count as scaled by ``lag_decay ** k``.
-    window : int or "auto", optional
-        How many samples of the input, the present one included, drive the reservoir at once.
-    window_step : int or "auto", optional
-        Samples between them. By default 1, or chosen with the window if that is "auto".
-    passthrough : bool, optional
-        Whether the output may use the input itself: the readout then sees the input window, and a
-        `Forecaster` or `Regressor` has a linear part. False gives the reservoir alone, which is the
-        default for a `Classifier`, for `from_brian` and for ``SpikingReservoir.paper()``.
-    alpha : float or "auto"
-        The ridge strength, as in `DelayReadout`.
-    training_noise : float or "auto", optional
-        The standard deviation of noise on the scaled input in training. By default none, but "auto"
-        for a `Forecaster` whose `alpha` is.
-    washout : int, optional
-        Rows at the start of each trial that are not fitted. By default, until the delays are
-        filled and the reservoir has settled.
-    random_state : int, optional
-        Fixes everything. A reservoir with a `random_state` of its own keeps it, and if this one is
-        None, it fixes everything.
-    n_jobs : int, optional
-        How many cores to use, as in joblib: -1 is all of them.
-
-    Attributes
-    ----------
-    pipeline_ : Pipeline
-        The fitted model as frozen data, which predictions, streams and exports all use.
-    scaler_ : Scaler
-        The `mean_` and `scale_` of each input channel, after any `input_stages`.
-    reservoir_ : the fitted copy of `reservoir`
-    readout_ : DelayReadout
-        It works in scaled units, and learns what the linear part leaves over.
-    settings_ : Settings
-        The arguments, as they were used.
-    selection_results_ : pandas.DataFrame
-        Every candidate that was tried, with its settings and its loss.
+    Each subclass describes the arguments and the fitted attributes, as they apply to it.
     """
 
     reservoir: Reservoir | None = None
@@ -130,10 +73,12 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
 
     @property
     def scaler_(self) -> Scaler:
+        """The `mean_` and `scale_` of each input channel, after any `input_stages`."""
         return self.pipeline_.preprocessing.scaler
 
     @property
     def reservoir_(self) -> Reservoir:
+        """The fitted copy of `reservoir`."""
         return self.pipeline_.reservoir
 
     @property
@@ -155,21 +100,27 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
         clock: Any = None,
         name: str = "brianmodel*",
     ) -> Any:
-        """The fitted model, scaling included, as one Brian object that starts from rest.
+        """Build the fitted model, scaling included, as one Brian object that starts from rest.
 
         Parameters
         ----------
-        inputs : array of shape (n_samples,) or (n_samples, n_channels), TimedArray or linked_var
-            In the user's units. For a `Forecaster`, by default the training series.
-        closed_from : time, optional
+        inputs : array of shape (n_samples, n_channels), TimedArray or linked_var, optional
+            The input, in the units of training. For a `Forecaster`, by default the training series.
+        closed_from : Quantity, optional
             When a `Forecaster` starts to feed on its own output. By default, when `inputs` end.
-        record, clock, name
-            As for `ReservoirGroup`.
+        record : bool
+            Whether the reservoir's rate filter keeps every sample.
+        clock : Clock, optional
+            The clock to run on, which must have the reservoir's time step.
+        name : str
+            The object's name in Brian. A final ``*`` is replaced by whatever makes it unique.
 
         Returns
         -------
         BrianModel
-            With the variables `prediction` and `y`, and the parts `reservoir` and `readout`.
+            An object to add to a `Network`. Its variable `prediction` follows `predict`, and `y` is
+            the same or, for a `Forecaster`, `inputs` and then the forecast. Its parts are
+            `reservoir`, a `ReservoirGroup`, and `readout`, a `ReadoutGroup`.
         """
         from ..pipeline.brian_model import BrianModel, is_brian_signal
 
@@ -188,17 +139,22 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
         engine: str = "cpp_standalone",
         precision: str = "double",
     ) -> Path:
-        """Write a project that builds with ``make`` and runs with no Python, and return its path.
+        """Write the model as a project that builds with ``make`` and runs with no Python.
 
         Parameters
         ----------
-        folder : path
-            New or empty. A `Forecaster` also writes its training series there, as history.csv.
-        engine : "c", "cpp_standalone" or "cuda_standalone"
+        folder : str or Path
+            A new or empty folder. A `Forecaster` also writes its training series, as history.csv.
+        engine : {"cpp_standalone", "cuda_standalone", "c"}
             "c" gives plain C99 for any model, which answers each sample as it arrives. The others
             give Brian's own project, for a spiking reservoir that is driven by a signal.
-        precision : "double" or "single"
-            Only "c" has single precision.
+        precision : {"double", "single"}
+            The size of the floating-point numbers. Only "c" has single precision.
+
+        Returns
+        -------
+        Path
+            The project's folder.
         """
         from ..pipeline.export import export
 

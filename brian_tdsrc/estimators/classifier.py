@@ -50,18 +50,46 @@ _SAMPLES_A_TRIAL = 32
 class Classifier(ClassifierMixin, ReservoirModel):
     """Gives a label to each trial. Trials may differ in length, and each starts from rest.
 
-    The readout gives evidence for each class at every sample, and the class with the most
-    evidence, pooled over the trial, wins. It takes the arguments of `ReservoirModel`, with these
-    differences: "auto" settings are chosen by leaving out each training trial in turn, "auto" lags
-    are five or one, and by default there is no washout.
+    The readout gives evidence for each class at every sample, and the class with the most evidence,
+    pooled over the trial, wins. Spikes reach a `SpikingReservoir` through synapses, and an imported
+    network through its `SpikeGeneratorGroup`. Any other reservoir gets their rates.
 
-    Spikes reach a `SpikingReservoir` through synapses, and an imported network through its
-    `SpikeGeneratorGroup`. Any other reservoir gets their rates.
+    An argument that is "auto" is chosen by leaving out each training trial in turn. One that is
+    None takes the reservoir's default, as in `Forecaster`; "auto" lags are five or one.
 
     Parameters
     ----------
-    reservoir : as for `ReservoirModel`, or "none"
-        With "none" the readout sees the input itself, which is the baseline for any reservoir.
+    reservoir : SpikingReservoir, ImportedReservoir, ESN or "none", optional
+        The network that turns the input into features, by default a `SpikingReservoir`. It is
+        copied. With "none" the readout sees the input itself, which is the baseline to beat.
+    input_stages : list of Difference, Sign and RollingScale, optional
+        Transformations that are applied to a signal first, in this order.
+    n_lags : int or "auto", optional
+        How many delayed copies of the features the readout sees, the present one included.
+    lag_step : int or "auto"
+        The samples between the copies. "auto" tries 1, and the step that spreads them over a trial.
+    delays : sequence of int, optional
+        The readout's delays in samples, in place of `n_lags` and `lag_step`.
+    powers : sequence of int or "auto", optional
+        The powers of each feature that the readout sees: ``(1, 2)`` adds the squares.
+    lag_decay : float in (0, 1] or "auto", optional
+        Weakens old lags: the features of the k-th delay count as scaled by ``lag_decay ** k``.
+    window : int or "auto", optional
+        How many samples of the input, the present one included, drive the reservoir at once.
+    window_step : int or "auto", optional
+        The samples between those of the window. By default 1, or "auto" if `window` is.
+    passthrough : bool, optional
+        Whether the readout also sees the input window. By default it does not.
+    alpha : float or "auto"
+        The ridge penalty, relative to the variance of the features as in `DelayReadout`.
+    training_noise : float, optional
+        The standard deviation of noise that is added to a scaled signal in training. By default 0.
+    washout : int, optional
+        The samples at the start of each trial whose evidence does not count. By default none.
+    random_state : int, optional
+        Seeds all random draws. A reservoir keeps its own seed, which is also the default here.
+    n_jobs : int or None
+        How many cores to use, as in joblib: -1 is all of them.
     pooling : "auto", "mean", "end" or int, optional
         Whether the decision is the mean evidence or that of the last sample. A number divides each
         trial into so many equal segments, which have a readout each. By default "auto", but "mean"
@@ -70,11 +98,15 @@ class Classifier(ClassifierMixin, ReservoirModel):
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
+        The labels, sorted if they have an order.
     spike_step_ : float or None
         If spikes were turned into rates, the sampling step and time constant of those, in seconds.
-    readout_ : DelayReadout
-        One output for each class or, with two classes, one that is positive for the second.
-        With segments it has those of each in turn, and cannot learn on.
+    pipeline_ : Pipeline
+        The fitted model as frozen data, which predictions, streams and exports all use.
+    settings_ : Settings
+        The arguments as they were used, with a value in place of each None and "auto".
+    selection_results_ : pandas.DataFrame
+        Every candidate that was tried, with its settings and its loss.
 
     Examples
     --------
@@ -97,12 +129,17 @@ class Classifier(ClassifierMixin, ReservoirModel):
         Parameters
         ----------
         X : list of arrays of shape (n_samples,) or (n_samples, n_channels)
-            Or one array whose first axis counts the trials, and whose second is time. A trial may
-            also be `Spikes`, or anything that `Spikes.read` takes.
+            The trials, or one array whose first axis counts them and whose second is time. A trial
+            may also be `Spikes`, or anything that `Spikes.read` takes.
         y : sequence of shape (n_trials,)
             Labels of any hashable type.
         sample_weight : array of shape (n_trials,), optional
             How much each trial's error counts.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         trials, layout, spike_step = self._training_trials(X)
         labels = _read_labels(y, len(trials))
@@ -153,7 +190,11 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     @cached_property
     def readout_(self) -> DelayReadout:
-        """Made when first asked for, since its statistics take far more memory than the trials'."""
+        """The fitted `DelayReadout`, which is made when it is first asked for.
+
+        It has an output for each class or, with two classes, one that is positive for the second.
+        With segments it has those of each segment in turn, and cannot learn further.
+        """
         weights, rows = self.pipeline_.predictor.readout, self.trial_rows_
         readout = self.settings_.readout(washout=self.washout_)
         if self.settings_.n_parts > 1:  # these are no weights that one set of statistics gives
@@ -166,11 +207,17 @@ class Classifier(ClassifierMixin, ReservoirModel):
         return readout.fit_moments(moments)
 
     def decision_function(self, X: Any) -> FloatArray:
-        """The pooled evidence: about 1 for a trial's class, and -1 for the others.
+        """Return each trial's pooled evidence: about 1 for its class, and -1 for the others.
+
+        Parameters
+        ----------
+        X : list of trials
+            Signals or spikes, as in `fit`.
 
         Returns
         -------
-        array of shape (n_trials, n_classes), or (n_trials,) for the second of two classes
+        array of shape (n_trials, n_classes) or (n_trials,)
+            With two classes, only the evidence for the second is given.
         """
         trials = self._read(X)
         if self._takes_spikes:
@@ -181,12 +228,36 @@ class Classifier(ClassifierMixin, ReservoirModel):
         return decisions[:, 0] if len(self.classes_) == 2 else decisions
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """One of `classes_` for each trial."""
+        """Return the class with the most evidence in each trial.
+
+        Parameters
+        ----------
+        X : list of trials
+            Signals or spikes, as in `fit`.
+
+        Returns
+        -------
+        array of shape (n_trials,)
+            One of `classes_` for each trial.
+        """
         winners = winning(self.decision_function(X))
         return self.classes_[winners]
 
     def simulate(self, X: Any, *, record: VariablesToRecord = ()) -> list[Recording]:
-        """A `Recording` of each trial, whose `prediction` is the evidence at every sample."""
+        """Run the trials, and record the activity of a spiking reservoir meanwhile.
+
+        Parameters
+        ----------
+        X : list of trials
+            Signals or spikes, as in `fit`.
+        record : str, list of str or dict
+            The variables to record, as in `SpikingReservoir.simulate`. By default none.
+
+        Returns
+        -------
+        list of Recording
+            One for each trial, whose `prediction` is the evidence at every sample.
+        """
         trials, circuit = self._read(X), self._circuit()
         if self._takes_spikes:
             label = partial(Recording.of, circuit=circuit, record=record)
@@ -196,11 +267,39 @@ class Classifier(ClassifierMixin, ReservoirModel):
         return [replace(run, prediction=self._pooled(outputs)[1]) for outputs, run in runs]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the trials that get the right label."""
+        """Return the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : list of trials
+            Signals or spikes, as in `fit`.
+        y : sequence of shape (n_trials,)
+            The true labels.
+        sample_weight : array of shape (n_trials,), optional
+            How much each trial counts. By default all count equally.
+
+        Returns
+        -------
+        float
+            The share of the trials that get the right label.
+        """
         return accuracy(y, self.predict(X), sample_weight)
 
     def to_brian(self, inputs: Any = None, **options: Any) -> Any:
-        """As for `ReservoirModel`. The `prediction` is the evidence at each sample."""
+        """Build the fitted model as one Brian object. It must take a signal, and have no segments.
+
+        Parameters
+        ----------
+        inputs : array of shape (n_samples, n_channels), TimedArray or linked_var
+            One trial, in the units of training.
+        **options
+            The arguments `record`, `clock` and `name` of `Forecaster.to_brian`.
+
+        Returns
+        -------
+        BrianModel
+            An object to add to a `Network`. Its variable `prediction` is each sample's evidence.
+        """
         check_is_fitted(self)
         if self._takes_spikes:
             raise TypeError(

@@ -45,8 +45,9 @@ class Decoder(Saveable, Exportable, BaseEstimator):
 
     Parameters
     ----------
-    reservoir : spiking reservoir, optional
-        One that takes spikes. A copy of it hears the units, and its cells are decoded beside them.
+    reservoir : SpikingReservoir or ImportedReservoir, optional
+        A network that takes spikes. The units drive a copy of it, whose cells are decoded beside
+        them. By default the units are decoded alone.
     dt : Quantity, optional
         The time between estimates, unless `predict` is given times. The time constants that are
         tried start from it. By default the target's median sampling step.
@@ -56,7 +57,8 @@ class Decoder(Saveable, Exportable, BaseEstimator):
     linear : bool
         Whether to keep the estimate linear in the spikes, with no square root and no second stage.
     random_state : int, optional
-    n_jobs : int, optional
+        Seeds the nonlinear second stage, and a reservoir that has no seed of its own.
+    n_jobs : int or None
         How many cores to use, as in joblib: -1 is all of them.
 
     Attributes
@@ -64,7 +66,7 @@ class Decoder(Saveable, Exportable, BaseEstimator):
     decoding_ : Decoding
         The fitted model as frozen data. Its `filters` hold the chosen time constants and lags.
     dt_ : float
-        In seconds.
+        The time between estimates, in seconds.
     selection_results_ : pandas.DataFrame
         Every candidate that was tried. Its `loss` is 1 minus the cross-validated R squared.
 
@@ -99,12 +101,18 @@ class Decoder(Saveable, Exportable, BaseEstimator):
         Parameters
         ----------
         spikes : Spikes, or anything that `Spikes.read` takes
-            Or a list of trials, with a list of targets. Each trial and each epoch starts afresh.
+            The recording, or a list of trials. Each trial and each epoch starts from rest.
         target : series of shape (n_samples,) or (n_samples, n_channels)
-            From pynapple, Neo or pandas, whose index is in seconds or a TimedeltaIndex. Its times
-            are on the spikes' clock, and need not be evenly spaced.
+            The signal to estimate, or a list with one for each trial. It comes from pynapple, Neo
+            or pandas, whose index is in seconds or a TimedeltaIndex. Its times are on the spikes'
+            clock, and need not be evenly spaced.
         times : Quantity of shape (n_samples,), optional
             The times of a `target` that has none of its own.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         if self.reservoir is not None and not getattr(self.reservoir, "can_take_spikes", False):
             raise TypeError(
@@ -145,16 +153,16 @@ class Decoder(Saveable, Exportable, BaseEstimator):
 
         Parameters
         ----------
-        spikes
-            As in `fit`. The units are matched by their keys, if they have any.
+        spikes : Spikes, or anything that `Spikes.read` takes
+            A recording or a list of trials. The units are matched by their keys, if they have any.
         at : Quantity, or an object with time stamps, optional
-            By default every `dt_` of each epoch. For a list of trials, a list.
+            When to estimate, or a list of that for trials. By default every `dt_` of each epoch.
 
         Returns
         -------
-        estimates
-            The kind of object that `at` is, and an array for plain times. Without `at`, pynapple
-            for pynapple's spikes and otherwise pandas. Well outside the epochs they are NaN.
+        series of shape (n_times,) or (n_times, n_channels), or a list of them
+            The estimates, which are NaN well outside the epochs. They have the type of `at`, or are
+            an array for plain times. Without `at` they are pandas, or pynapple for its spikes.
         """
         recordings = self._read(spikes)
         if is_one_recording(spikes):
@@ -163,16 +171,45 @@ class Decoder(Saveable, Exportable, BaseEstimator):
         return [self._predict(*trial, f"at[{k}]") for k, trial in enumerate(trials)]
 
     def score(self, spikes: Any, target: Any, *, times: Any = None) -> float:
-        """R squared, as a mean over the channels, on the samples that `fit` would use."""
+        """Return R squared, on the samples that are not missing and lie in an epoch of `spikes`.
+
+        Parameters
+        ----------
+        spikes : Spikes, or anything that `Spikes.read` takes
+            A recording or a list of trials, as in `fit`.
+        target : series of shape (n_samples,) or (n_samples, n_channels)
+            The true values, as in `fit`.
+        times : Quantity of shape (n_samples,), optional
+            The times of a `target` that has none of its own.
+
+        Returns
+        -------
+        float
+            The mean over the channels.
+        """
         epochs, values = self._scored(spikes, target, times)
         with using_cores(self.n_jobs):
             return r_squared([values], [np.vstack([self.decoding_.run(*e) for e in epochs])], 0)
 
     def contributions(self, spikes: Any, target: Any, *, times: Any = None) -> pd.Series:
-        """For each unit, how much `score` falls if its features are held at their training means.
+        """Measure how much `score` falls if a unit's features are held at their training means.
 
-        Pass held-out data, on which a unit that only fits noise gets zero or less. Units that say
-        the same share their credit. At most 5,000 samples are used, evenly spread.
+        Pass held-out data, on which a unit that only fits noise gets zero or less. Redundant units
+        share their credit. At most 5,000 samples are used, evenly spread.
+
+        Parameters
+        ----------
+        spikes : Spikes, or anything that `Spikes.read` takes
+            A recording or a list of trials, as in `fit`.
+        target : series of shape (n_samples,) or (n_samples, n_channels)
+            The true values, as in `fit`.
+        times : Quantity of shape (n_samples,), optional
+            The times of a `target` that has none of its own.
+
+        Returns
+        -------
+        pandas.Series
+            The fall in R squared for each unit, and then for each cell of any reservoir.
         """
         epochs, values = self._scored(spikes, target, times)
         model, stride = self.decoding_, math.ceil(len(values) / _CONTRIBUTION_ROWS)
@@ -197,7 +234,13 @@ class Decoder(Saveable, Exportable, BaseEstimator):
         return pd.Series(losses, index, name="contribution") - loss(parts)
 
     def stream(self) -> DecoderStream:
-        """An object that takes spikes as they arrive, and gives the same estimates as `predict`."""
+        """Start a copy of the decoder that takes spikes as they arrive.
+
+        Returns
+        -------
+        DecoderStream
+            The running decoder, which gives the same estimates as `predict`.
+        """
         check_is_fitted(self)
         relay = None if self.reservoir_ is None else Relay(self.reservoir_.fastest())
         fitted = self.decoding_, self.dt_, self.output_layout_, self.unit_names_

@@ -19,7 +19,15 @@ from .stamps import read_stamps, stamped
 
 @dataclass(eq=False, repr=False)
 class DecoderStream(Saveable):
-    """What `Decoder.stream` returns. It holds the filters' levels, and only the latest spikes."""
+    """A decoder with its state, which takes spikes as they arrive. Get one from `Decoder.stream`.
+
+    Parameters
+    ----------
+    decoding, dt, layout, unit_names : object
+        The fitted model, which the decoder supplies.
+    levels, start, latest, indices, times, relay : object
+        The state: the filters' levels, the spikes that they have yet to read, and any reservoir.
+    """
 
     decoding: Decoding
     dt: float
@@ -35,6 +43,7 @@ class DecoderStream(Saveable):
 
     @property
     def n_units(self) -> int:
+        """How many recorded units the stream takes."""
         return self.levels.shape[1] - (self.relay.reservoir.n_outputs if self.relay else 0)
 
     def step(self, spikes: Any, *, at: Any = None) -> Any:
@@ -43,15 +52,16 @@ class DecoderStream(Saveable):
         Parameters
         ----------
         spikes : Spikes, or anything that `Spikes.read` takes
-            On one clock in all calls. The stream starts at the `t_start` of the first.
+            The new spikes, on one clock in all calls. The stream starts at the first `t_start`.
         at : Quantity, or an object with time stamps, optional
             Ascending times, up to which (and `lookahead` beyond) no spike is still to come. By
             default every multiple of `dt_` from the start that the end of `spikes` completes.
 
         Returns
         -------
-        estimates
-            As from `Decoder.predict`. Without `at` they are pandas, and may have no rows.
+        series of shape (n_times,) or (n_times, n_channels)
+            The estimates, as from `Decoder.predict`. Without `at` they are pandas, and may have no
+            rows.
         """
         filters, size = self.decoding.filters, self.levels.shape[1]
         new = read_spikes("spikes", spikes).matched("spikes", self.n_units, self.unit_names)

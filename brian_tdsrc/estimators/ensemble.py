@@ -35,11 +35,12 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     model : Forecaster, Regressor or Classifier
-        It is copied, and never changed. Every `random_state` in a copy is replaced.
+        The model to copy. It is never changed, and every `random_state` in a copy is replaced.
     n_members : int
+        The number of copies.
     random_state : int, optional
         Fixes the members' seeds. By default the model's does, or else its reservoir's.
-    n_jobs : int, optional
+    n_jobs : int or None
         How many cores to use, as in joblib: -1 is all of them.
 
     Attributes
@@ -85,7 +86,22 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
         return self.members_[0].feature_names_in_
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit every member on the same data. A `Forecaster` needs no `y`."""
+        """Fit every member on the same data.
+
+        Parameters
+        ----------
+        X : array, or a list of them
+            The series or the trials, as the model takes them.
+        y : array, or a list of them, optional
+            The target or the labels. A `Forecaster` needs none.
+        sample_weight : array, or a list of them, optional
+            How much each row of a `Regressor` or trial of a `Classifier` counts in the fit.
+
+        Returns
+        -------
+        self
+            The fitted ensemble.
+        """
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         with using_cores(self.n_jobs):
             members = self._seeded_members()
@@ -94,7 +110,18 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """The members' mean prediction, or the label with the most mean evidence."""
+        """Return the members' mean prediction, or the label with the most mean evidence.
+
+        Parameters
+        ----------
+        X : array, or a list of them
+            The series or the trials, as the model takes them.
+
+        Returns
+        -------
+        array, or a list of them
+            A result of the same shape and type as each member's.
+        """
         if is_classifier(self):
             winners = winning(self.decision_function(X))
             return self.classes_[winners]
@@ -102,15 +129,38 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
 
     @_if_model_has("decision_function")
     def decision_function(self, X: Any) -> Any:
-        """The members' mean evidence for each class."""
+        """Return the members' mean evidence for each class.
+
+        Parameters
+        ----------
+        X : list of trials
+            Signals or spikes, as in `Classifier.fit`.
+
+        Returns
+        -------
+        array of shape (n_trials, n_classes) or (n_trials,)
+            With two classes, only the evidence for the second is given.
+        """
         return _combined(self._each(lambda member: member.decision_function(X)), _mean)
 
     @_if_model_has("forecast")
     def forecast(self, n_steps: int, history: Any = None) -> Any:
-        """The mean of the members' forecasts, each in a closed loop of its own.
+        """Return the mean of the members' forecasts, each made in a closed loop of its own.
 
-        Once they part, the mean fades towards that of the series. For one trajectory that keeps
+        Once they diverge, the mean fades towards that of the series. For a trajectory that keeps
         the look of the series, use a single one of `members_`.
+
+        Parameters
+        ----------
+        n_steps : int
+            How many samples to forecast.
+        history : array of shape (n_samples,) or (n_samples, n_channels), optional
+            The series to continue. By default the training series.
+
+        Returns
+        -------
+        array of shape (n_steps,) or (n_steps, n_channels)
+            Row 0 estimates the next sample. A labelled series keeps its type, and its times go on.
         """
         return _combined(self._each(lambda member: member.forecast(n_steps, history)), _mean)
 
@@ -118,20 +168,62 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
     def forecast_band(
         self, n_steps: int, history: Any = None, *, share: float = 1.0
     ) -> tuple[Any, Any]:
-        """The lower and the upper edge of the members' forecasts, for `plot.forecast`.
+        """Return the range of the members' forecasts, for `plot.forecast`.
 
-        The band holds the central `share` of the members. It shows how much the seed matters, and
-        is no confidence interval: noise in the series, which no member can foresee, is not in it.
+        The band shows how much the seed matters. It is no confidence interval, since it leaves out
+        the noise in the series, which no member can foresee.
+
+        Parameters
+        ----------
+        n_steps : int
+            How many samples to forecast.
+        history : array of shape (n_samples,) or (n_samples, n_channels), optional
+            The series to continue. By default the training series.
+        share : float in [0, 1]
+            The central share of the members that the band holds. By default all of them.
+
+        Returns
+        -------
+        tuple
+            The lower and the upper edge, each shaped like the forecast.
         """
         return _band(share, lambda: self._each(lambda member: member.forecast(n_steps, history)))
 
     @available_if(lambda ensemble: not is_classifier(ensemble))
     def predict_band(self, X: Any, *, share: float = 1.0) -> tuple[Any, Any]:
-        """As `forecast_band`, for `predict`."""
+        """Return the range of the members' predictions, which shows how much the seed matters.
+
+        Parameters
+        ----------
+        X : array, or a list of them
+            The series or the trials, as the model takes them.
+        share : float in [0, 1]
+            The central share of the members that the band holds. By default all of them.
+
+        Returns
+        -------
+        tuple
+            The lower and the upper edge, each shaped like the prediction.
+        """
         return _band(share, lambda: self._each(lambda member: member.predict(X)))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The model's own score, of the mean prediction."""
+        """Score the mean prediction as the model scores its own.
+
+        Parameters
+        ----------
+        X : array, or a list of them
+            The series or the trials, as the model takes them.
+        y : array, or a list of them, optional
+            The target or the labels. A `Forecaster` needs none.
+        sample_weight : array, or a list of them, optional
+            How much each sample counts, or each trial of a `Classifier`. By default all equally.
+
+        Returns
+        -------
+        float
+            The accuracy for a `Classifier`, and otherwise R squared.
+        """
         if is_classifier(self):
             return accuracy(y, self.predict(X), sample_weight)
         check_is_fitted(self)

@@ -15,14 +15,21 @@ class Exportable:
     def export(
         self, folder: str | os.PathLike[str], *, engine: str = "c", precision: str = "double"
     ) -> Path:
-        """Write the model as C99 that builds with ``make``, and return the folder.
+        """Write the model as a project in C99 that builds with ``make`` and runs with no Python.
 
         Parameters
         ----------
-        folder : path
-            New or empty.
-        engine : "c"
-        precision : "double" or "single"
+        folder : str or Path
+            The folder to write, which must be new or empty.
+        engine : {"c"}
+            The kind of project. This model can be exported only as plain C.
+        precision : {"double", "single"}
+            The size of the floating-point numbers.
+
+        Returns
+        -------
+        Path
+            The project's folder.
         """
         from ..exporting.project import export_c
 

@@ -22,34 +22,7 @@ from .base import ReservoirModel
 
 @dataclass(eq=False, repr=False)
 class SeriesModel(ReservoirModel):
-    """A model with one output for each sample: a linear part, and a reservoir that corrects it.
-
-    It takes the arguments of `ReservoirModel`, and four more.
-
-    Parameters
-    ----------
-    linear_lags : int or "auto", optional
-        How many of the latest samples the linear part sees. With `passthrough`, by default "auto":
-        up to 36, or 1 where the reservoir does better by leading.
-    correction : float in [0, 1], or "auto", optional
-        The share of the readout's output that is added to the linear part. With `passthrough`, by
-        default "auto", which is 0 unless the reservoir clearly helps on held-out data.
-    hold_outliers : bool or "auto", optional
-        Whether a `Forecaster` replaces a sample far outside all earlier ones by the one before it,
-        until the next samples confirm it, and a `Regressor` ignores a few such targets. With
-        `passthrough`, by default "auto", which keeps extremes that a linear model can foresee.
-    learning : Force, optional
-        Learn by FORCE, while the reservoir is fed its own output, in place of one ridge fit. A
-        `Regressor`'s reservoir then takes that output as further channels, after those of `X`.
-        There is no linear part and no search: by default the readout has up to ten lags.
-
-    Attributes
-    ----------
-    reservoir_gain_ : float or None
-        The share of the best linear model's one-step error that this model removes, on the held-out
-        end of the training data. It is 0 if the reservoir is not used, and None if there is no
-        linear part or nothing was chosen.
-    """
+    """A model with one output for each sample: a linear part, and a reservoir that corrects it."""
 
     _: KW_ONLY
     linear_lags: int | str | None = None
@@ -61,7 +34,13 @@ class SeriesModel(ReservoirModel):
     reservoir_gain_: float | None = field(init=False)
 
     def summary(self) -> str:
-        """A sentence that says how much the reservoir adds over a linear model."""
+        """Say how much the reservoir adds over a linear model.
+
+        Returns
+        -------
+        str
+            A sentence or two to print.
+        """
         check_is_fitted(self)
         if not self.settings_.passthrough:
             return "The output comes from the reservoir alone."
@@ -79,20 +58,23 @@ class SeriesModel(ReservoirModel):
         )
 
     def shared_simulation(self, *data: Any) -> Callable[..., Self]:
-        """Return a function that fits copies of this model, which share the reservoir's runs.
+        """Prepare to fit many readouts on one simulation of the reservoir.
 
-        The function takes changes to the readout's arguments, such as `n_lags`, `powers` or
-        `alpha`, and returns a fitted model. Whatever is "auto" is chosen once, for this model as it
-        stands, except that `alpha` is chosen for each readout, and `correction` is never 0.
-        A change of `window`,
-        `training_noise` or `difference` works too, but costs a new simulation. Each model's
-        `selection_results_` holds its one-step error on the last fifth of the data. To study the
-        reservoir alone, give this model ``passthrough=False``.
+        Whatever is "auto" is chosen once, for this model as it stands, except that `alpha` is
+        chosen for each readout, and `correction` is never 0. To study the reservoir alone, give
+        this model ``passthrough=False``.
 
         Parameters
         ----------
         *data
-            As for `fit`.
+            The training data, as for `fit`.
+
+        Returns
+        -------
+        callable
+            It takes changes to arguments such as `n_lags`, `powers` or `alpha`, and returns a
+            fitted copy, whose `selection_results_` holds its one-step error on the last fifth of
+            the data. A change of `window`, `training_noise` or `difference` costs a new simulation.
 
         Examples
         --------

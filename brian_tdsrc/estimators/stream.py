@@ -34,10 +34,18 @@ class LatestStep(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Stream(Saveable):
-    """A model with its state, from ``model.stream()``. The model itself is never changed.
+    """A model with its state, which takes live data. Get one from ``model.stream()``.
 
-    Feeding a series in any pieces gives what ``model.predict`` gives on the whole. A stream always
-    runs on the fused engine, if that can run the model.
+    Feeding a series in any pieces gives what ``model.predict`` gives on the whole. The model itself
+    is never changed. A stream runs on the fused engine if that can run the model, unless the
+    reservoir is on the GPU.
+
+    Parameters
+    ----------
+    model, output_layout, forgetting : object
+        A snapshot of the fitted model and the stream's settings, which ``model.stream()`` supplies.
+    running, latest, online : object
+        The state: the simulation, the latest `step`, and what `update` has learnt.
 
     Examples
     --------
@@ -59,6 +67,7 @@ class Stream(Saveable):
 
     @classmethod
     def start(cls, model: Any, output_layout: Layout, history: Any, forgetting: float) -> "Stream":
+        """A stream of `model`, at rest or after `history`."""
         forgetting = number("forgetting", forgetting, 0, 1, above=True)
         stream = cls(copy.copy(model), output_layout, forgetting, model.pipeline_.fastest().start())
         if history is not None:
@@ -66,10 +75,17 @@ class Stream(Saveable):
         return stream
 
     def step(self, X: Any) -> Any:
-        """Feed one sample or a block of them, and return the prediction after each.
+        """Feed the next samples, and return the prediction after each.
 
-        One sample is a number or, with several channels, a 1-D array. Anything else is a block.
-        A block's predictions have its type; one sample's are plain, in the units of training.
+        Parameters
+        ----------
+        X : float or array
+            One sample, which is a number or with several channels a 1-D array, or a block of them.
+
+        Returns
+        -------
+        float or array
+            A block's predictions have its type. One sample's are plain, in the units of training.
         """
         samples, block = read_samples("X", X, self.model.input_layout_)
         running = self.running
@@ -91,7 +107,18 @@ class Stream(Saveable):
         return block.like([predictions.copy()], self.output_layout)
 
     def residuals(self, y: Any) -> Any:
-        """The truth `y` minus the predictions of the latest `step`."""
+        """Compare the predictions of the latest `step` with the truth.
+
+        Parameters
+        ----------
+        y : float or array
+            The truth for each prediction of the latest `step`: for a `Forecaster`, the next sample.
+
+        Returns
+        -------
+        float or array
+            The truth minus the predictions, shaped like `y`.
+        """
         truth, block, latest = self._truth(y)
         residuals = truth - latest.predictions
         if block is not None:
@@ -99,10 +126,17 @@ class Stream(Saveable):
         return residuals[0, 0] if self.output_layout.flat else residuals[0]
 
     def update(self, y: Any) -> Any:
-        """Learn from the truth `y` for the latest `step`, and return the `residuals`.
+        """Learn from the truth for the latest `step`, by recursive least squares on the readout.
 
-        The readout follows by recursive least squares, and remembers about
-        ``1 / (1 - forgetting)`` samples. For a `Forecaster`, the truth is the next sample.
+        Parameters
+        ----------
+        y : float or array
+            The truth for each prediction of the latest `step`: for a `Forecaster`, the next sample.
+
+        Returns
+        -------
+        float or array
+            The `residuals` of that step's predictions, which were made before this update.
         """
         truth, _, latest = self._truth(y)
         if latest.is_learnt:
@@ -131,9 +165,17 @@ class Stream(Saveable):
         return self.residuals(y)
 
     def forecast(self, n_steps: int) -> FloatArray:
-        """A `Forecaster`'s closed loop from here on, as a plain array in the units of training.
+        """Run a `Forecaster`'s closed loop from the present state. The stream stays where it is.
 
-        The stream stays where it is.
+        Parameters
+        ----------
+        n_steps : int
+            How many samples to forecast.
+
+        Returns
+        -------
+        array of shape (n_steps,) or (n_steps, n_channels)
+            The forecast, as plain numbers in the units of training.
         """
         if not self.running.pipeline.forecasts:
             raise TypeError("Only the stream of a Forecaster can forecast. Use step.")

@@ -202,7 +202,7 @@ class ReadoutGroup(ArrayGroup):
         readout : DelayReadout
             A fitted readout, with the delays, powers and sizes that this group was built for.
         closed_from : Quantity, optional
-            A new time at which the loop closes. By default it closes when the teacher ends.
+            A new time at which the loop closes. By default that time stays as it is.
         """
         remedy = "Use device.run(run_args=group.run_args(readout, closed_from))."
         refuse_once_built(self, "set_readout", remedy)
@@ -218,7 +218,7 @@ class ReadoutGroup(ArrayGroup):
         readout : DelayReadout
             A fitted readout, with the delays, powers and sizes that this group was built for.
         closed_from : Quantity, optional
-            A new time at which the loop closes. By default it closes when the teacher ends.
+            A new time at which the loop closes. By default that time stays as it is.
 
         Returns
         -------

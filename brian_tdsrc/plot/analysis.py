@@ -19,7 +19,19 @@ if TYPE_CHECKING:
 
 
 def memory_capacity(capacities: Any, *, ax: Any = None) -> Figure:
-    """Plot a result of `analysis.memory_capacity`, or a dict of them by name.
+    """Plot the memory capacity against the delay.
+
+    Parameters
+    ----------
+    capacities : array, or a dict of them
+        A result of `analysis.memory_capacity`, or several by name.
+    ax : Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that was drawn on.
 
     Examples
     --------
@@ -37,7 +49,19 @@ def memory_capacity(capacities: Any, *, ax: Any = None) -> Figure:
 
 
 def mutual_information(information: Any, *, ax: Any = None) -> Figure:
-    """Plot a result of `analysis.average_mutual_information`, and mark its first minimum.
+    """Plot the average mutual information against the lag, and mark its first minimum.
+
+    Parameters
+    ----------
+    information : array of shape (max_lag + 1,)
+        A result of `analysis.average_mutual_information`.
+    ax : Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that was drawn on.
 
     Examples
     --------
@@ -56,9 +80,19 @@ def mutual_information(information: Any, *, ax: Any = None) -> Figure:
 
 
 def comparison(table: pd.DataFrame, *, ax: Any = None) -> Figure:
-    """Plot a table from `compare`: each model's error against the length of the forecast.
+    """Plot each model's error against the length of the forecast.
 
-    With ``by_split=True``, the range over the splits is shaded.
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        A result of `compare`. If it has ``by_split=True``, the range over the splits is shaded.
+    ax : Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that was drawn on.
 
     Examples
     --------
@@ -86,7 +120,19 @@ def comparison(table: pd.DataFrame, *, ax: Any = None) -> Figure:
 
 
 def health(report: "HealthReport", *, ax: Any = None) -> Figure:
-    """Plot a result of `analysis.health` on three axes: activity, rank and convergence.
+    """Plot a reservoir's activity, its rank, and how two runs with different pasts converge.
+
+    Parameters
+    ----------
+    report : HealthReport
+        A result of `analysis.health`.
+    ax : sequence of three Axes, optional
+        Where to draw. By default in a new figure, whose title gives the report's advice.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that was drawn on.
 
     Examples
     --------

@@ -50,6 +50,7 @@ def forecast(
     Returns
     -------
     matplotlib.figure.Figure
+        The figure that was drawn on.
 
     Examples
     --------

@@ -18,7 +18,7 @@ def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = Non
     Parameters
     ----------
     recording : Recording, Spikes, or anything that `Spikes.read` takes
-        A `Recording` comes from ``simulate``.
+        The spikes to draw. A `Recording` comes from ``simulate``.
     start, stop : Quantity, optional
         The span of time to show. By default it starts with the recording, and stops while single
         spikes can still be told apart.
@@ -28,6 +28,7 @@ def raster(recording: Any, *, start: Any = None, stop: Any = None, ax: Any = Non
     Returns
     -------
     matplotlib.figure.Figure
+        The figure that was drawn on.
 
     Examples
     --------

@@ -28,13 +28,19 @@ def sweep(
     Parameters
     ----------
     table : pandas.DataFrame
-        Its columns are the settings, then ``seed``, then the results.
+        A result of `sweep`, whose columns are the settings, then ``seed``, then the results.
     x : str, optional
         The column along the horizontal axis. By default it is the setting with the most values.
         If your function returns a row for each step, name the column that counts them.
     y : str or list of str, optional
         The results to show, each in a panel. By default, all that are numbers.
     ax : Axes, or one for each result, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that was drawn on.
 
     Examples
     --------

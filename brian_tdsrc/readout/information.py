@@ -9,19 +9,21 @@ from ..checks import whole_number
 
 
 def average_mutual_information(series: Any, max_lag: int = 50, *, n_bins: int = 32) -> FloatArray:
-    """How much a sample tells about the one `lag` later, in nats, as a mean over the channels.
+    """Measure how much a sample tells about a later one, for each lag between them.
 
     Parameters
     ----------
     series : array of shape (n_samples,) or (n_samples, n_channels)
+        The series, whose channels are measured one by one and averaged.
     max_lag : int
+        The longest lag, in samples.
     n_bins : int
-        Of equal width, over each channel's range.
+        The number of histogram bins, which divide each channel's range equally.
 
     Returns
     -------
     array of shape (max_lag + 1,)
-        Entry 0 is the entropy.
+        The mutual information at each lag, in nats. Entry 0 is the entropy.
 
     Examples
     --------
@@ -43,7 +45,18 @@ def average_mutual_information(series: Any, max_lag: int = 50, *, n_bins: int = 
 
 
 def first_minimum(information: Any) -> int:
-    """The first lag at which `information` stops falling, or the last lag if it never does."""
+    """Find the first minimum of the average mutual information, a usual choice of lag step.
+
+    Parameters
+    ----------
+    information : array of shape (max_lag + 1,)
+        A result of `average_mutual_information`.
+
+    Returns
+    -------
+    int
+        The first lag at which it stops falling, or the last lag if it never does.
+    """
     curve = as_series("information", information)[:, 0]
     rises = np.flatnonzero(np.diff(curve[1:]) >= 0)
     return int(rises[0]) + 1 if len(rises) else len(curve) - 1

@@ -31,7 +31,17 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draw the weights, and remember the channels, units and sampling step of `X`.
 
-        The values of `X` matter only to a `target_rate`, and `y` is ignored.
+        Parameters
+        ----------
+        X : array of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            Typical input. Its values do not affect the weights.
+        y : None
+            Ignored, as in scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted reservoir.
         """
         series = Series.read("X", X)
         layout = series.layout
@@ -64,11 +74,12 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         Parameters
         ----------
         X : series of shape (n_samples,) or (n_samples, n_channels), or a list of them
+            The input, or its trials.
 
         Returns
         -------
         series of shape (n_samples, n_features), or a list of them
-            Of the same type as `X`, with its times.
+            The features, with the type and the times of `X`.
         """
         series, runs = self._run(X, ["features"])
         names = self.get_feature_names_out().tolist()

@@ -59,8 +59,18 @@ class CircuitReservoir(Reservoir):
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Draw the weights, and remember the channels, units and sampling step of `X`.
 
-        The values of `X` matter only to a `target_rate`, which is reached on them, or with no input
-        if there is no `X`. `y` is ignored.
+        Parameters
+        ----------
+        X : array, Spikes, or a list of them, optional
+            Typical input. Its values matter only to a `target_rate`, which is reached on them, or
+            with no input if there is no `X`.
+        y : None
+            Ignored, as in scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted reservoir.
         """
         if self.takes_signal:
             return super().fit(self._no_input() if X is None else X)
@@ -73,12 +83,13 @@ class CircuitReservoir(Reservoir):
         Parameters
         ----------
         X : series of shape (n_samples,) or (n_samples, n_channels), or a list of them
-            Or, if the input is spikes, `Spikes` or a list of them.
+            The input, or its trials. If the input is spikes, `Spikes` or a list of them.
 
         Returns
         -------
         series of shape (n_samples, n_features), or a list of them
-            Of the same type as `X`, with its times. Spikes give plain arrays.
+            The rates in Hz, with the type and the times of `X`. Spikes give plain arrays. An
+            imported network's variables are in SI units.
         """
         if self.takes_signal:
             return super().transform(X)
@@ -92,24 +103,29 @@ class CircuitReservoir(Reservoir):
         duration: Quantity | None = None,
         random_state: Any = None,
     ) -> Any:
-        """Like `transform`, but return a `Recording` of rates, spikes and variables.
+        """Start from rest, feed `X` unscaled, and record the spikes, the rates and any variables.
 
         A signal needs a `fit` first, and so do spikes for a `SpikingReservoir`.
 
         Parameters
         ----------
-        X : array of shape (n_samples,) or (n_samples, n_channels), Spikes, or a list of them
-            Each trial of a list has noise of its own. Without `X` there is no input.
-        record : name, list of names, or dict
+        X : array of shape (n_samples, n_channels), Spikes, or a list of them, optional
+            The input, or trials that each get their own noise. Without `X` there is no input.
+        record : str, list of str or dict
             Variables or subexpressions of the output's cells, or ``"group.variable"`` for any
-            group, to keep at every step. A dict gives the cells for each, where True means all,
-            and may give a longer interval: ``{"v": [0, 1], "u": True, "dt": 1 * ms}``.
-        duration : time, optional
+            group, to keep at every step. A dict gives the cells for each, where True means all, and
+            may give a longer interval: ``{"v": [0, 1], "u": True, "dt": 1 * ms}``.
+        duration : Quantity, optional
             How long to run without a signal, a whole number of samples. Spikes by default run to
             the end of the sample in which they end.
         random_state : int or numpy.random.Generator, optional
             Draws new noise for the same wiring. By default every call repeats the noise that
             `fit` drew.
+
+        Returns
+        -------
+        Recording, or a list of them
+            The activity in each trial.
         """
         if (X is None) == (duration is None) and (X is None or self.takes_signal):
             raise TypeError("simulate needs either an input or a duration, as in duration=second.")

@@ -20,36 +20,46 @@ _LONGEST_SETTLING = 200
 
 
 class ESN(Reservoir):
-    """A sparse, leaky rate network: the baseline for the spiking reservoir ::
+    """An echo state network: a sparse network of leaky rate units, and the usual baseline.
 
-        x[n] = (1 - leak_rate) x[n-1] + leak_rate tanh(u[n] W_in + x[n-1] W + bias + noise[n])
+    For the input ``u``, its state follows::
+
+            x[n] = (1 - leak_rate) x[n-1] + leak_rate tanh(u[n] W_in + x[n-1] W + bias + noise[n])
 
     Parameters
     ----------
     n_neurons : int
+        The number of units.
     spectral_radius : float
         The largest absolute eigenvalue of ``W``.
     leak_rate : float in (0, 1]
+        The share of the state that is renewed at each sample. Lower values give a longer memory.
     input_scaling : float
-        Input weights are uniform from minus this to this.
+        The input weights are drawn uniformly between minus and plus this value.
     bias_scaling : float
-        Likewise the biases.
+        The biases are drawn uniformly between minus and plus this value.
     connectivity : float, optional
-        The share of the other units that each unit hears. By default ten units, at any size.
+        The share of the other units that project to each unit. By default ten units, at any size.
     noise_mean, noise_std : float
-        Of the Gaussian noise inside the tanh. ESN-N has 5e-3 for both.
+        The mean and the standard deviation of Gaussian noise inside the tanh. The variant ESN-N has
+        5e-3 for both.
     compression : float in (0, 1], optional
-        The features are the state projected through a fixed Gaussian matrix, to this share of its
-        size. CSESN has 0.5, and CSESN-N adds noise of mean 1e-3 and variance 1e-5.
+        Project the state through a fixed Gaussian matrix, to this share of its size. By default the
+        features are the state. CSESN has 0.5, and CSESN-N adds noise of mean 1e-3 and variance
+        1e-5.
     random_state : int, optional
+        Seeds the weights and the noise. By default each fit draws new ones.
 
     Attributes
     ----------
     weights_ : sparse array of shape (n_neurons, n_neurons)
-        ``[pre, post]``.
+        The recurrent weights ``W``, as ``[pre, post]``.
     input_weights_ : array of shape (n_channels, n_neurons)
+        The input weights ``W_in``.
     bias_ : array of shape (n_neurons,)
+        Each unit's bias.
     projection_ : array of shape (n_features, n_neurons), or None
+        The matrix of `compression`.
 
     Examples
     --------
@@ -105,6 +115,7 @@ class ESN(Reservoir):
 
     @property
     def n_outputs(self) -> int:
+        """How many features it gives for each sample."""
         n_neurons = whole_number("n_neurons", self.n_neurons)
         if self.compression is None:
             return n_neurons

@@ -50,34 +50,45 @@ def from_brian(
     Parameters
     ----------
     network : Network, or the result of ``collect()``
-    input : (group, "name"), SpikeGeneratorGroup or None
+        The network to copy.
+    input : (group, "name") or SpikeGeneratorGroup, optional
         The weighted signal is added to the values of a parameter or a constant of that group or
-        subgroup. A generator plays the spikes that the reservoir is given, in place of its own.
+        subgroup. A generator plays the spikes that the reservoir is given, in place of its own. By
+        default the reservoir has no input.
     output : group, (group, "variable"), or a list of them
         A group or a subgroup gives its filtered spikes, in Hz. A variable is read as it is at the
         end of each sample, in SI units. The features are all of these, end to end.
-    sample_duration : time, optional
+    sample_duration : Quantity, optional
         How long each sample is held, a whole number of time steps. By default about 20 ms.
-    input_scale : value in the input's units, optional
-        The largest weight. The weights are drawn from minus to plus this value. By default a few
-        short runs find the scale at which the input changes the cells' rates strongly.
+    input_scale : float or Quantity, optional
+        The strength of the input, in its variable's units. Each cell's weights point in a random
+        direction, and have a random length up to this. By default a few short runs find the scale
+        at which the input changes the cells' rates strongly.
     input_weights : array of shape (n_channels, n_neurons) in the input's units, optional
         Your own weights, in place of `input_scale`. They apply to the present sample of an
         estimator's window, unless they have rows for all of its samples, the newest first.
-    target_rate : frequency, optional
+    target_rate : Quantity, optional
         The mean rate of the output's cells, which `fit` reaches by adding one constant to the
         input's variable. If the input is spikes or there is none, it adds one to the derivative of
         those cells' membrane potential, as a bias current would.
-    filter_tau, filter_stages : time and int
-        The rate filter is a chain of this many first-order stages, each with this time constant.
-        A list, such as ``[2, 20] * ms``, gives the stages one by one. By default their sum is three
-        quarters of a sample.
+    filter_tau : Quantity, optional
+        The time constant of each stage of the rate filter, or a list such as ``[2, 20] * ms`` that
+        gives the stages one by one. By default they sum to three quarters of a sample.
+    filter_stages : int
+        The number of first-order stages in the rate filter, unless `filter_tau` is a list.
     namespace : dict, optional
         The constants that no group has in its own namespace. By default, as for `run`, they are
         your local and global variables.
-    engine : "fused", "gpu", "runtime", "cpp_standalone" or "cuda_standalone"
+    engine : {"fused", "gpu", "runtime", "cpp_standalone", "cuda_standalone"}
+        What simulates the network: our own compiled kernel on the CPU or on an NVIDIA GPU, or one
+        of Brian's three devices.
     random_state : int, optional
         Fixes the input weights and the network's noise.
+
+    Returns
+    -------
+    ImportedReservoir
+        An unfitted reservoir, for any estimator or analysis.
 
     Examples
     --------
@@ -118,17 +129,37 @@ def from_brian(
 
 
 class ImportedReservoir(CircuitReservoir):
-    """A copy of a Brian network, as `from_brian` returns it and with the parameters listed there.
+    """A copy of a Brian network as a reservoir. Make one with `from_brian`, which says more.
 
     The network's named constants are parameters too, for `get_params`, `set_params` and `tune`. A
     plain name stands for the constant in all groups, and ``"group.name"`` for that in one.
 
-    Attributes
+    Parameters
     ----------
     circuit : Circuit
-        The network as text and arrays.
+        The network, as equation text and arrays.
+    sample_duration : Quantity
+        How long each sample is held, a whole number of time steps.
+    input_scale : float or Quantity, optional
+        The strength of the random input weights, in the units of the input's variable.
+    input_weights : array of shape (n_channels, n_driven_neurons), optional
+        Your own weights in those units, in place of `input_scale`.
+    target_rate : Quantity, optional
+        The mean rate of the output's cells, which `fit` reaches. By default it is left as it is.
+    filter_tau : Quantity, optional
+        The time constant of each filter stage. By default they sum to three quarters of a sample.
+    filter_stages : int
+        The number of first-order stages in the rate filter, unless `filter_tau` is a list.
+    engine : {"fused", "gpu", "runtime", "cpp_standalone", "cuda_standalone"}
+        What simulates the network: our own compiled kernel on the CPU or on an NVIDIA GPU, or one
+        of Brian's three devices.
+    random_state : int, optional
+        Seeds the input weights and the network's noise.
+
+    Attributes
+    ----------
     input_weights_ : array of shape (n_channels, n_driven_neurons)
-        In SI units.
+        The input weights, in SI units.
     bias_ : float
         The constant that reaches `target_rate`, in SI units, or else zero.
     """
@@ -160,12 +191,34 @@ class ImportedReservoir(CircuitReservoir):
         self.random_state = random_state
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The arguments and, if `deep`, the network's named constants."""
+        """Return the arguments, and the network's named constants.
+
+        Parameters
+        ----------
+        deep : bool
+            Whether to include the constants.
+
+        Returns
+        -------
+        dict
+            The values, by name.
+        """
         constants = named_constants(self.circuit, _ARGUMENTS) if deep else {}
         return constants | super().get_params(deep=False)
 
     def set_params(self, **params: Any) -> Self:
-        """Change arguments, or the network's named constants."""
+        """Change arguments, or the network's named constants.
+
+        Parameters
+        ----------
+        **params
+            The new values, by the names that `get_params` gives.
+
+        Returns
+        -------
+        self
+            The changed reservoir.
+        """
         circuit = params.get("circuit", self.circuit)
         for name in sorted(params.keys() - _ARGUMENTS, key=lambda name: "." in name):
             circuit = with_constant(circuit, name, params[name], _ARGUMENTS)
@@ -211,6 +264,7 @@ class ImportedReservoir(CircuitReservoir):
 
     @property
     def n_outputs(self) -> int:
+        """How many features it gives for each sample."""
         return self.circuit.n_features
 
     @property

@@ -19,18 +19,27 @@ VariablesToRecord = str | Sequence[str] | Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
-    """The activity of a spiking reservoir, as plain arrays in SI units.
+    """The activity of a spiking reservoir, which ``simulate`` returns.
 
-    Attributes
+    Each parameter below is also an attribute of the recording. All are plain numbers in SI units,
+    except that `forecast` and `prediction` are as the model gives them.
+
+    Parameters
     ----------
     rates : array of shape (n_samples, n_neurons)
-        In Hz, taken at `sample_times`, the end of each sample. Where the output of `from_brian`
-        names a variable, its columns hold that variable.
+        The filtered rates in Hz. Where the output of `from_brian` names a variable, its columns
+        hold that variable.
+    sample_times : array of shape (n_samples,)
+        The time of each row of `rates`, which is the end of its sample.
     spike_indices, spike_times : arrays of shape (n_spikes,)
-        In order of time. Times lie inside the step if the neuron model interpolates them.
+        The neuron and the time of each spike, in order of time. Times lie inside the step if the
+        neuron model interpolates them.
     variables : dict of arrays of shape (n_steps, n_recorded_neurons)
-        The recorded variables at `step_times`, the start of each step or of each interval that
-        `record` gave as "dt". If it chose cells, there is a column for each, in the order given.
+        The recorded variables by name. If `record` chose cells, there is a column for each, in the
+        order given.
+    step_times : array of shape (n_steps,)
+        The time of each row of `variables`: the start of each step, or of each interval that
+        `record` gave as "dt".
     forecast : array or None
         From `Forecaster.simulate`: the forecast, whose row ``i`` drove sample ``i``.
     prediction : array or None

@@ -46,23 +46,27 @@ class SpikingReservoir(CircuitReservoir):
     Parameters
     ----------
     n_neurons : int
+        The number of cells.
     neuron : NeuronModel, optional
-        By default ``NeuronModel.izhikevich(interpolated=True)``: the Izhikevich cell, with its
-        spikes timed inside the step.
+        The model of each cell. By default ``NeuronModel.izhikevich(interpolated=True)``, whose
+        spikes are timed inside the step.
     synapse : SynapseModel, optional
-        By default ``SynapseModel.conductance()``.
+        The model of each recurrent synapse. By default ``SynapseModel.conductance()``.
     connectivity : float
         The share of the other cells that each cell connects to. With `positions`, two cells
         connect with the chance ``connectivity * exp(-(distance / length_scale)**2)``, and it can
         differ by kind.
     positions : array of shape (n_neurons, n_dimensions), or the shape of a grid as a tuple
-        On a grid, whose points are 1 apart, the cells take their places in random order.
-    length_scale : float or length
-        In the units of `positions`. Cells more than four of these apart never connect.
+        Where the cells lie, for wiring that depends on distance. On a grid, whose points are 1
+        apart, they take their places in random order. By default distance plays no part.
+    length_scale : float or Quantity, optional
+        The reach of connections, in the units of `positions`. Cells more than four times this apart
+        never connect.
     excitatory_fraction : float
         The share of the cells, the first ones, whose weights are all positive.
-    coupling : quantity
-        An excitatory weight times the mean number of synapses on a cell.
+    coupling : Quantity
+        The strength of the recurrence: an excitatory weight times the mean number of synapses on a
+        cell.
     inhibition : float or "matched"
         How many times larger an inhibitory weight is, to three decimals. With "matched", the
         inhibitory weights on each cell cancel the excitatory ones, and a cell that would hear only
@@ -74,55 +78,62 @@ class SpikingReservoir(CircuitReservoir):
         A sparse one is in the unit of `weights_`. A cell with a negative weight is of the kind
         "I". A dict replaces only `coupling` and `inhibition`, with a signed weight, a range or a
         Brian expression for each kind. An expression may use `coupling` and `inhibition`.
-    synaptic_delay : time, (low, high), times of shape (n_neurons, n_neurons), or dict by kind
-        Rounded to whole steps. A range is drawn from uniformly.
+    synaptic_delay : Quantity, (low, high), matrix [pre, post], or dict by kind
+        The transmission delay, which is rounded to whole steps. A range is drawn from uniformly.
     input_fraction : float
         The share of the cells that get the input.
-    input_scale : quantity or "auto"
-        The current for an input of one. For spikes, the standard deviation of their current.
-        "auto" measures the current that changes the cells' rates by about 200 Hz.
+    input_scale : Quantity or "auto"
+        The current for an input of one. For spikes, the standard deviation of their current. "auto"
+        measures the current that changes the cells' rates by about 200 Hz.
     input_weights : quantities of shape (n_channels, n_neurons), optional
         Your own, in place of the two arguments above. An estimator then feeds no window, unless
         you give it one. For that, give the rows of the present sample, then those of the one
         before, and so on. For spikes, a row for each input cell: the jumps of the current.
-    input_tau : time
+    input_tau : Quantity
         The current that input spikes cause decays with this time constant.
-    bias, bias_spread : quantity or "auto"
+    bias, bias_spread : Quantity or "auto"
         The cells' constant currents cover ``bias - bias_spread`` to ``bias + bias_spread``. If
         `bias` has one value for each cell, it is used as it is. "auto" takes them from the same
         measurement, so that it suits a cell of any size and units.
-    target_rate : frequency, optional
+    target_rate : Quantity, optional
         The cells' mean rate. `fit` reaches it by moving all biases together, starting from `bias`.
     tuning : "even" or "uniform"
         "even" gives each cell input weights of length `input_scale`, in a random direction, and
         spaces the biases evenly. "uniform" draws each weight from ``-input_scale`` to
         ``input_scale``, and each bias from its range.
-    dt : time
+    dt : Quantity
         The integration step.
-    sample_duration : time
-        A whole number of steps.
-    filter_tau, filter_stages : time and int
-        The rate filter is a chain of this many first-order stages, each with this time constant.
-        A list, such as ``[2, 20] * ms``, gives the stages one by one.
+    sample_duration : Quantity
+        How long each sample is held, a whole number of steps.
+    filter_tau : Quantity
+        The time constant of each stage of the rate filter, or a list such as ``[2, 20] * ms`` that
+        gives the stages one by one.
+    filter_stages : int
+        The number of first-order stages in the rate filter, unless `filter_tau` is a list.
     plain : bool
         Whether estimators should by default read it out as the paper does: linearly from five lags
         of its rates, with no linear part beside it and no handling of outliers.
-    engine : "fused", "gpu", "runtime", "cpp_standalone" or "cuda_standalone"
+    engine : {"fused", "gpu", "runtime", "cpp_standalone", "cuda_standalone"}
+        What simulates the network: our own compiled kernel on the CPU or on an NVIDIA GPU, or one
+        of Brian's three devices.
     random_state : int, optional
+        Seeds the wiring, the input weights, the initial state and the noise. By default each fit
+        draws new ones.
 
     Attributes
     ----------
     weights_ : sparse array of shape (n_neurons, n_neurons)
-        ``[pre, post]``, signed, at rest. Conductances are in nS, currents in pA, potentials in mV,
-        and anything else in SI units.
+        The signed recurrent weights at rest, as ``[pre, post]``. Conductances are in nS, currents
+        in pA, potentials in mV, and anything else in SI units.
     input_weights_ : array of shape (n_channels, n_neurons)
+        The weights of the input signal, in pA or in other units as for `weights_`.
     bias_ : array of shape (n_neurons,)
-        Both in pA, or else in units as above.
+        Each cell's constant input, in the same units.
     spike_weights_ : sparse array of shape (n_input_cells, n_neurons), or None
         After a fit on spikes, the input synapses, in the same units. `bias_` then also cancels
         their mean current, and `input_weights_` has no rows.
     positions_ : array of shape (n_neurons, n_dimensions), or None
-        In metres, if they had units.
+        Each cell's place, in metres if `positions` had units.
     neuron_, synapse_ : NeuronModel and SynapseModel
         The models as they run, with the values that were drawn. An array in `synapse_` has a value
         for each of ``weights_.data``.
@@ -214,8 +225,14 @@ class SpikingReservoir(CircuitReservoir):
         Parameters
         ----------
         n_neurons : int
+            The number of cells.
         **changes
-            Any other arguments of `SpikingReservoir`.
+            Any other arguments of `SpikingReservoir`, in place of the preset's.
+
+        Returns
+        -------
+        SpikingReservoir
+            The unfitted reservoir.
         """
         return cls(n_neurons, **presets.latency(n_neurons) | changes)
 
@@ -225,6 +242,18 @@ class SpikingReservoir(CircuitReservoir):
 
         The cell, its Euler steps and the kind of wiring are the paper's. The currents, weights
         and times are our own choice.
+
+        Parameters
+        ----------
+        n_neurons : int
+            The number of cells.
+        **changes
+            Any other arguments of `SpikingReservoir`, in place of the preset's.
+
+        Returns
+        -------
+        SpikingReservoir
+            The unfitted reservoir.
         """
         return cls(n_neurons, **presets.paper() | changes)
 
@@ -235,6 +264,18 @@ class SpikingReservoir(CircuitReservoir):
         The cells, their 3 x 3 column, which grows longer with `n_neurons`, and its dynamic synapses
         are the paper's, with the mean values for each kind. `coupling` is the weight from one
         excitatory cell to another, and scales all the others. The input is our own choice.
+
+        Parameters
+        ----------
+        n_neurons : int
+            The number of cells.
+        **changes
+            Any other arguments of `SpikingReservoir`, in place of the preset's.
+
+        Returns
+        -------
+        SpikingReservoir
+            The unfitted reservoir.
         """
         return cls(n_neurons, **presets.maass(n_neurons, changes) | changes)
 
@@ -256,23 +297,39 @@ class SpikingReservoir(CircuitReservoir):
         Parameters
         ----------
         n_neurons : int
-        target_rate : frequency
+            The number of cells.
+        target_rate : Quantity or None
             The mean rate. The network is designed for 2 to 20 Hz.
         plasticity : bool
             Whether the synapses depress and facilitate. A rested one then delivers a quarter of its
             weight, so `coupling` is four times as large.
         **changes
-            Any other arguments of `SpikingReservoir`.
+            Any other arguments of `SpikingReservoir`, in place of the preset's.
+
+        Returns
+        -------
+        SpikingReservoir
+            The unfitted reservoir.
         """
         arguments = presets.cortical(n_neurons, plasticity)
         return cls(n_neurons, target_rate=target_rate, **arguments | changes)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Draw the weights for `X`, which is a signal, spikes, or a list of trials of either.
+        """Draw the weights, for an input that is a signal or spikes.
 
-        Spikes set the scale of the input synapses, and a `target_rate` is reached on `X`, or with
-        no input if there is no `X`. So it should be typical. Otherwise only the channels, units and
-        sampling step of a signal matter. `y` is ignored.
+        Parameters
+        ----------
+        X : array, Spikes, or a list of them, optional
+            Typical input. Spikes set the scale of the input synapses, and a `target_rate` is
+            reached on `X`, or with no input if there is no `X`. Otherwise only the channels, units
+            and sampling step of a signal matter.
+        y : None
+            Ignored, as in scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted reservoir.
         """
         if X is None or not holds_spikes(X):
             return Reservoir.fit(self, self._no_input() if X is None else X)
@@ -319,6 +376,7 @@ class SpikingReservoir(CircuitReservoir):
 
     @property
     def n_outputs(self) -> int:
+        """How many features it gives for each sample, which is one for each cell."""
         return whole_number("n_neurons", self.n_neurons)
 
     @property

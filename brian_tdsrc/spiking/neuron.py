@@ -30,10 +30,18 @@ class NeuronModel(ModelText):
 
     Parameters
     ----------
-    equations, threshold, reset, refractory, method
-        As for `brian2.NeuronGroup`. If the reset sets a variable ``spike_offset : second``, the
-        spike counts as fired that long after the start of its time step. The text may use the
-        reservoir's ``sample_duration``, for a rhythm that keeps time with the input.
+    equations : str, optional
+        The cell's equations. They may use the reservoir's ``sample_duration``, for a rhythm that
+        keeps time with the input.
+    threshold : str
+        The condition on which the cell fires.
+    reset : str
+        The statements that follow a spike. If they set a variable ``spike_offset : second``, the
+        spike counts as fired that long after the start of its time step.
+    refractory : Quantity, str or False
+        The refractory period, or an expression or a condition for it. By default there is none.
+    method : str
+        The name of one of Brian's integration methods.
     parameters : dict
         The constants that the text names: one quantity each, or an array with one for each neuron.
         A `TimedArray` is a function of the time since the start from rest.
@@ -82,14 +90,39 @@ class NeuronModel(ModelText):
 
     @classmethod
     def izhikevich(cls, *, interpolated: bool = False, **parameters: Any) -> "NeuronModel":
-        """The paper's cell. If `interpolated`, spikes and resets are timed inside the step."""
+        """The Izhikevich cell of the TDSRC paper, with a synaptic conductance.
+
+        Parameters
+        ----------
+        interpolated : bool
+            Whether spikes and resets are timed inside the step, which is then a Runge-Kutta step.
+        **parameters
+            New values for C, k, b, tau_u, v_r, v_t, v_peak, d, tau_s or E. If `interpolated`, also
+            for I_max, at which the input saturates.
+
+        Returns
+        -------
+        NeuronModel
+            The cell.
+        """
         return cls._shipped(
             cells.INTERPOLATED_IZHIKEVICH if interpolated else cells.IZHIKEVICH, parameters
         )
 
     @classmethod
     def izhikevich_ei(cls, **parameters: Any) -> "NeuronModel":
-        """The Izhikevich cell with an inhibitory conductance of its own."""
+        """The Izhikevich cell with an inhibitory conductance of its own.
+
+        Parameters
+        ----------
+        **parameters
+            New values for the parameters of `izhikevich`, or for tau_inh or E_inh.
+
+        Returns
+        -------
+        NeuronModel
+            The cell.
+        """
         return cls._shipped(cells.IZHIKEVICH_EI, parameters)
 
     @classmethod
@@ -97,12 +130,33 @@ class NeuronModel(ModelText):
         """A leaky integrate-and-fire cell with a refractory period.
 
         A negative input current saturates where it would pull the cell below `v_min`, -90 mV.
+
+        Parameters
+        ----------
+        **parameters
+            New values for C, g_L, v_r, v_t, v_min, tau_ref, tau_s or E.
+
+        Returns
+        -------
+        NeuronModel
+            The cell.
         """
         return cls._shipped(cells.LIF, parameters)
 
     @classmethod
     def adex(cls, **parameters: Any) -> "NeuronModel":
-        """An adaptive exponential integrate-and-fire cell, with `v_min` as in `lif`."""
+        """An adaptive exponential integrate-and-fire cell, with `v_min` as in `lif`.
+
+        Parameters
+        ----------
+        **parameters
+            New values for C, g_L, E_L, v_t, Delta_T, a, tau_u, v_r, v_min, v_peak, d, tau_s or E.
+
+        Returns
+        -------
+        NeuronModel
+            The cell.
+        """
         return cls._shipped(cells.ADEX, parameters)
 
     @classmethod
@@ -118,6 +172,11 @@ class NeuronModel(ModelText):
             Whether the current saturates along a logistic curve. Otherwise it is clipped.
         **parameters
             New values for C, g_L, v_r, v_t, I_low, I_high or tau_s.
+
+        Returns
+        -------
+        NeuronModel
+            The cell.
         """
         return cls._shipped(cells.latency(one_of("smooth", smooth, [False, True])), parameters)
 

@@ -38,11 +38,14 @@ class Spikes:
 
     Attributes
     ----------
-    indices, times, duration, n_neurons, t_start
-        The spikes are in order of time. As in Brian, `times_`, `duration_` and `t_start_` are the
-        same values without units, in seconds.
     names : tuple or None
         The neurons' keys in a dict or a `TsGroup`, by which recordings are matched.
+    indices : array of shape (n_spikes,)
+        The neuron of each spike, in order of time.
+    times_, t_start_ : array and float
+        As in Brian, `times` and `t_start` without their units, in seconds.
+    n_neurons : int
+        The size of the population.
 
     Examples
     --------
@@ -111,7 +114,7 @@ class Spikes:
 
         Parameters
         ----------
-        spikes
+        spikes : object
             A `SpikeMonitor`; a `Recording`; Neo spike trains; a pynapple `TsGroup`; a list or a
             dict with an array of times for each neuron, taken in the order of its sorted keys; or
             an event camera's records, with the fields ``t``, ``x``, ``p`` and perhaps ``y``. Each
@@ -122,6 +125,11 @@ class Spikes:
             How much of the recording to keep, from its start.
         n_neurons : int, optional
             Adds silent neurons, up to this number.
+
+        Returns
+        -------
+        Spikes
+            The recording.
         """
         result = read_spikes("spikes", spikes, unit=unit, with_end=duration is None)
         if duration is not None:
@@ -132,7 +140,18 @@ class Spikes:
         return result
 
     def between(self, start: Quantity, stop: Quantity) -> "Spikes":
-        """The spikes from `start` up to but not including `stop`, which keep their times."""
+        """Select the spikes in a span of time. They keep their times.
+
+        Parameters
+        ----------
+        start, stop : Quantity
+            The span, which includes `start` but not `stop`.
+
+        Returns
+        -------
+        Spikes
+            A recording that begins at `start` and ends at `stop`.
+        """
         first, last = one_time("start", start), one_time("stop", stop)
         if first >= last:
             raise ValueError(f"start ({start}) must come before stop ({stop}).")
@@ -140,18 +159,22 @@ class Spikes:
 
     @property
     def times(self) -> Quantity:
+        """The time of each spike, ascending, as a quantity."""
         return self.times_ * second
 
     @property
     def t_start(self) -> Quantity:
+        """When the recording starts, as a quantity."""
         return self.t_start_ * second
 
     @property
     def duration(self) -> Quantity:
+        """The length of the recording, as a quantity."""
         return self.duration_ * second
 
     @property
     def duration_(self) -> float:
+        """The length of the recording, as a plain number of seconds."""
         return self.t_stop_ - self.t_start_
 
     def __repr__(self) -> str:

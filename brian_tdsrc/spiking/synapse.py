@@ -36,8 +36,12 @@ class SynapseModel(ModelText):
 
     Parameters
     ----------
-    equations, on_pre, on_post, method
-        As for `brian2.Synapses`.
+    equations : str
+        The synapse's own variables and their equations. By default it has only its weight.
+    on_pre, on_post : str or None
+        The statements that run at a presynaptic spike, and at a postsynaptic one.
+    method : str or sequence of str
+        One of Brian's integration methods, or several, of which the first that applies is used.
     parameters, initial : dict
         The constants that the text names, and the state at rest. Each is one quantity, a matrix
         ``[pre, post]``, a range ``(low, high)``, or a Brian expression, which may use ``rand()``,
@@ -46,7 +50,7 @@ class SynapseModel(ModelText):
     target : str, optional
         The variable that ``target_post`` stands for. By default it is the cell's
         `synapse_variable` or, for negative weights, its `inhibitory_variable` if it has one.
-    tau, tau_inh : time, optional
+    tau, tau_inh : Quantity, optional
         In place of a `target`, give the cell a synaptic current as in `current`, and land on that.
 
     Examples
@@ -92,21 +96,49 @@ class SynapseModel(ModelText):
         """A spike adds its weight to the cell's own `synapse_variable` or `inhibitory_variable`.
 
         In the shipped cells those are decaying conductances.
+
+        Returns
+        -------
+        SynapseModel
+            The synapse.
         """
         return cls()
 
     @classmethod
     def current(cls, tau: Quantity = 6 * ms, tau_inh: Quantity | None = None) -> Self:
-        """A spike adds its weight to ``I_syn``, which decays with `tau` and adds to the input.
+        """A spike adds its weight to a decaying current, ``I_syn``, which adds to the cell's input.
 
-        So weights have the units of the cell's `input_variable`. With `tau_inh`, negative weights
-        add their magnitude to ``I_syn_inh`` instead, which decays with that and is subtracted.
+        The weights therefore have the units of the cell's `input_variable`.
+
+        Parameters
+        ----------
+        tau : Quantity
+            The time constant with which the current decays.
+        tau_inh : Quantity, optional
+            If given, negative weights add their magnitude to a second current, ``I_syn_inh``, which
+            decays with this time constant and is subtracted.
+
+        Returns
+        -------
+        SynapseModel
+            The synapse.
         """
         return cls(tau=tau, tau_inh=tau_inh)
 
     @classmethod
     def delta(cls, target: str = "v") -> Self:
-        """A spike makes the cell's potential, or another `target`, jump by its weight."""
+        """A spike makes a variable of the cell jump by its weight.
+
+        Parameters
+        ----------
+        target : str
+            The variable that jumps, by default the membrane potential.
+
+        Returns
+        -------
+        SynapseModel
+            The synapse.
+        """
         return cls(target=target)
 
     @classmethod
@@ -115,6 +147,11 @@ class SynapseModel(ModelText):
 
         `NeuronModel.latency` sets that at each spike, so that the target feels the spike's time
         inside the step. The synapse needs a delay, since a reset runs after undelayed synapses.
+
+        Returns
+        -------
+        SynapseModel
+            The synapse.
         """
         return cls(on_pre=f"{TARGET} += {WEIGHT} * efficacy_pre")
 
@@ -122,12 +159,26 @@ class SynapseModel(ModelText):
     def tsodyks_markram(
         cls, static: "SynapseModel | None" = None, *, U: Any = _U, D: Any = _D, F: Any = _F
     ) -> Self:
-        """Short-term depression and facilitation of a `static` synapse, by default `conductance`.
+        """Short-term depression and facilitation, after Tsodyks and Markram.
 
         A spike delivers its weight times ``u * R``. For the first one ``u = U`` and ``R = 1``, and
         after an interval ``T`` they become ``U + u * (1 - U) * exp(-T / F)`` and
         ``1 + (R - u * R - 1) * exp(-T / D)``. Each of `U`, `D` and `F` takes any form that
         `parameters` does. The defaults are the means of Maass et al. (2002) for the four kinds.
+
+        Parameters
+        ----------
+        static : SynapseModel, optional
+            The synapse to make plastic: `current`, `delta` or by default `conductance`.
+        U : float or dict
+            The share of the resources that a rested synapse releases, above 0 and at most 1.
+        D, F : Quantity or dict
+            The time constants of recovery from depression, and of the decay of facilitation.
+
+        Returns
+        -------
+        SynapseModel
+            The synapse.
         """
         static = cls() if static is None else static
         if not isinstance(static, SynapseModel) or static._text != SynapseModel()._text:
