@@ -3,6 +3,7 @@ import os
 import random
 import signal
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,16 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Generators without a seed take it from here, so that every run of a test is the same.
 ENTROPY = random.Random(0)
 np.random.bit_generator.randbits = ENTROPY.getrandbits
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    n_cases = Counter()
+    for item in items:
+        if quick := item.get_closest_marker("quick_cases"):
+            n_cases[item.function] += 1
+            if n_cases[item.function] > quick.args[0]:
+                item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -82,6 +82,7 @@ def test_a_runaway_loop_is_caught_and_the_advice_cures_it():
     assert health(Forecaster(RATE).fit(rising)).problems == {}
 
 
+@pytest.mark.slow
 def test_a_potential_that_no_cell_could_have_is_reported_and_the_advice_cures_it():
     strong = SpikingReservoir.paper(80, coupling=20 * nS, random_state=1)
     series = data.lorenz(300)
@@ -94,6 +95,7 @@ def test_a_potential_that_no_cell_could_have_is_reported_and_the_advice_cures_it
     assert "hyperpolarised" not in cured.problems
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("unit", "expected"), [("volt", -0.3), ("1", None)])
 def test_the_potential_is_the_variable_in_volts_that_the_threshold_tests(unit, expected):
     one = volt if unit == "volt" else 1

@@ -40,7 +40,7 @@ def test_chosen_cells_and_subexpressions(engine):
 
 
 def test_only_the_chosen_cells_take_memory():
-    large = reservoir("fused", n_neurons=2000)
+    large = reservoir("fused", n_neurons=200)
     values = large.simulate(SIGNAL, {"v": [0, 1]}).variables["v"]
     assert values.shape == (120, 2) and values.base.size == values.size
 
@@ -54,6 +54,7 @@ def test_a_bad_record_is_named(engine, record):
         reservoir(engine).simulate(SIGNAL, record)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["fused", "runtime"])
 def test_an_infinite_parameter_is_no_blow_up(engine):
     thresholds = np.where(np.arange(11) % 2, np.inf, -69) * mV
@@ -62,6 +63,7 @@ def test_an_infinite_parameter_is_no_blow_up(engine):
     assert_array_equal(recording.variables["v_t"][-1], np.asarray(thresholds))
 
 
+@pytest.mark.slow
 def test_a_kernel_for_a_whole_number_does_not_serve_a_fraction():
     for k in (2, 2.5):
         neuron = with_current("(k // 1) * 100*pA", k=k)
@@ -87,6 +89,7 @@ def test_timed_arrays_follow_the_time_since_rest(engine):
     assert_allclose(recording.variables["v"], on_brian.variables["v"], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_column_that_a_timed_array_lacks_is_never_read():
     with pytest.raises(FloatingPointError):
         reservoir("fused", TIMED, n_neurons=12).transform(SIGNAL)

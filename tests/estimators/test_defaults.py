@@ -40,6 +40,7 @@ def on_sine():
     return fitted(X[:1000])
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("seed", range(2))
 def test_growth_continues(sign, seed):
@@ -53,6 +54,7 @@ def test_an_exact_curve_is_continued_exactly(curve):
     assert_allclose(fitted(curve[:200]).forecast(60), curve[200:260], rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("series", [X + T / 100, X - T / 20, (2 + X) * (1 + T / 300)])
 @pytest.mark.parametrize("horizon", [1, 24])
 def test_a_trend_with_a_season_is_no_worse_than_the_linear_model(series, horizon):
@@ -62,6 +64,7 @@ def test_a_trend_with_a_season_is_no_worse_than_the_linear_model(series, horizon
     assert ours < 1.03 * linear
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(("row", "value"), [(400, 30), (950, 30), (0, 30), (990, -999), (999, 1e9)])
 def test_an_outlier_leaves_the_forecast_alone(row, value):
     series = X[:1000].copy()
@@ -158,6 +161,7 @@ def test_a_shift_of_level_in_training_is_not_repeated():
     assert metrics.rmse(SINE[1000:1100] + 5, fitted(series).forecast(100)) < 0.1
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize("passthrough", [None, False])
 @pytest.mark.parametrize("reservoir", [SpikingReservoir(40), ESN(40)])
 @pytest.mark.parametrize("jitter", [0, 1e-13])
@@ -213,6 +217,7 @@ def test_a_short_series_gets_a_sober_forecast(n_samples):
     assert_allclose(fitted(line[:-3] + 0.05 * NOISE[:n_samples]).forecast(3), line[-3:], atol=0.5)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_random_walk_is_no_worse_than_persistence(seed):
     walk = np.random.default_rng(seed).normal(size=600).cumsum()

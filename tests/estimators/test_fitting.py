@@ -95,6 +95,7 @@ def test_outliers_may_cover_all_the_held_out_rows(passthrough):
     assert_allclose(model.predict(NOISY)[100:-1], NOISY[101:], atol=0.6)
 
 
+@pytest.mark.slow
 def test_the_closed_loop_is_validated_for_a_neuron_that_only_brian_can_run():
     lif = NeuronModel.lif()
     options = {"sample_duration": 4 * ms, "dt": 1 * ms, "filter_stages": 1}

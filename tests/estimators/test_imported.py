@@ -63,12 +63,14 @@ def test_the_default_scale_is_the_current_that_makes_a_cell_fire_at_200_hz(reser
     assert 0.7 < reservoir.input_scale / current < 1.4
 
 
+@pytest.mark.slow
 def test_the_default_scale_of_poisson_cells_is_their_rate():
     cells = PoissonGroup(50, 0 * Hz)
     scale = from_brian(Network(cells), input=(cells, "rates"), output=cells).input_scale
     assert 180 * Hz < scale < 290 * Hz
 
 
+@pytest.mark.slow
 def test_cells_that_saturate_get_half_of_their_range_and_deaf_ones_no_scale():
     firing = {"threshold": "v > 1", "reset": "v = 0", "refractory": 25 * ms}
     cells = NeuronGroup(20, "dv/dt = (I - v)/(50*ms) : 1\nI : 1\nidle : 1", "euler", **firing)
@@ -130,6 +132,7 @@ def test_it_classifies_and_joins_an_ensemble(reservoir):
     assert metrics.nrmse(SINE[600:620], ensemble.forecast(20)) < 0.3
 
 
+@pytest.mark.slow
 def test_health_judges_rates_and_variables_with_remedies_that_exist():
     weak = analysis.health(own_reservoir(input_scale=30 * pA), NOISE)
     assert weak.problems["silent"].endswith("leave those cells out of the output.")
@@ -141,6 +144,7 @@ def test_health_judges_rates_and_variables_with_remedies_that_exist():
     assert plot.health(report).axes
 
 
+@pytest.mark.slow
 def test_tune_searches_the_input_by_default_and_any_constant(reservoir):
     model, target = Regressor(reservoir, **QUICK), NOISE**2
     trials = tune(model, NOISE, target, n_trials=2).trials_

@@ -41,6 +41,7 @@ def test_the_command_hands_on_prices_oldest_first(tmp_path, monkeypatch, order):
     np.testing.assert_allclose(calls[0][-1].squeeze(), prices)
 
 
+@pytest.mark.slow
 def test_the_command_scores_the_prices_of_a_file(tmp_path):
     prices = write_prices(tmp_path / "prices.csv")
     options = ["--quick", "--prices", str(tmp_path / "prices.csv"), "--output", str(tmp_path)]
@@ -73,7 +74,7 @@ def test_without_skfolio_all_says_what_it_skipped(tmp_path, monkeypatch, capsys)
     ("name", "options", "message"),
     [
         ("figure 9", {}, "'pulse', 'lorenz'.*'all'"),
-        ("pulse", {"engine": "gpu"}, "engine must be one of"),
+        ("pulse", {"engine": "quantum"}, "engine must be one of"),
         ("pulse", {"prices": np.arange(400.0)}, "uses no prices"),
         ("all", {"prices": np.arange(100.0)}, "at least 300 days"),
         ("all", {"prices": np.ones(400)}, "never changes"),

@@ -49,6 +49,7 @@ def reservoir(engine, **options):
     return SpikingReservoir(N, engine=engine, random_state=0, **options).fit(INPUTS)
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize(("name", "engine"), CASES)
 def test_spikes_rates_and_states_equal_the_fused_engines(name, engine):
     options = (SHIPPED | OTHERS)[name]
@@ -71,9 +72,9 @@ def test_spikes_rates_and_states_equal_the_fused_engines(name, engine):
     np.testing.assert_allclose(offline / Hz, fused.transform(INPUTS), rtol=1e-9, atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("engine", "method"),
-    [("runtime", "euler"), ("runtime", "heun"), pytest.param("cpp_standalone", "euler", marks=CPP)],
+    ("engine", "method"), [("runtime", "euler"), ("runtime", "heun"), ("cpp_standalone", "euler")]
 )
 def test_noise_alone_fires_cells_at_the_fused_engines_rate(engine, method):
     lif = NeuronModel.lif()

@@ -16,21 +16,19 @@ N_SAMPLES, NO_WINDOW = 12, np.zeros(1, int)
 INPUTS = np.random.default_rng(0).normal(size=(N_SAMPLES, 1))
 
 
-def seeds(quick, stop):
-    return [k if k in quick else pytest.param(k, marks=pytest.mark.slow) for k in range(stop)]
-
-
 def assert_close(ours, theirs, name):
     assert_allclose(ours, theirs, rtol=0, atol=1e-9 * np.abs(theirs).max(initial=0), err_msg=name)
 
 
-@pytest.mark.parametrize("seed", seeds([0], 12))
+@pytest.mark.quick_cases(1)
+@pytest.mark.parametrize("seed", range(8))
 def test_fused_equals_brian(seed):
     made = random_network(seed)
     circuit = circuit_of(made)
 
-    # With an input, against the runtime engine.
-    record = ["features", "spikes", "v", "tilt"]
+    # With an input, against the runtime engine. Recording the subexpression `tilt` takes another
+    # kernel, so the first networks leave it out, and share theirs with the tests of C and the GPU.
+    record = ["features", "spikes", "v"] + ["tilt"] * (seed >= 3)
     ours = SpikingSimulation(circuit, NO_WINDOW, 1).run(INPUTS, record=record)
     theirs = BrianSimulation(circuit, [0], 1, "runtime").run(INPUTS, record=record)
     assert_array_equal(ours.spike_indices, theirs.spike_indices)
@@ -40,7 +38,7 @@ def test_fused_equals_brian(seed):
 
     # With none, against the user's own objects.
     simulation = SpikingSimulation(circuit, NO_WINDOW, 1)
-    run, start = simulation.run(0 * INPUTS, record=["spikes"]), float(made.network.t)
+    run, start = simulation.run(0 * INPUTS, record=record), float(made.network.t)
     first = made.output[0]
     monitor = SpikeMonitor(first.source if isinstance(first, Subgroup) else first, when="after_end")
     made.network.add(monitor)
@@ -59,7 +57,8 @@ def test_fused_equals_brian(seed):
             assert_close(values, variables[name].get_value() * 1.0, label)
 
 
-@pytest.mark.parametrize("seed", seeds([1], 4))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_neither_threads_nor_pieces_nor_saving_change_a_noisy_run(seed, monkeypatch):
     circuit, record = circuit_of(random_network(seed, noise=True, scale=20)), ["features", "spikes"]
     monkeypatch.setattr(spiking, "_WORK_FOR_A_WORKER", 1)

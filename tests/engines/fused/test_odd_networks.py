@@ -1,6 +1,7 @@
 """Legal networks that a quick path could get wrong, against Brian's own run."""
 
 import numpy as np
+import pytest
 from brian2 import (
     Network,
     NeuronGroup,
@@ -18,6 +19,7 @@ from brian_tdsrc import from_brian
 NAMES = {"dt_1": 10 * ms, "delay_pre": 3 * ms}  # as the engine might name its own arrays
 
 
+@pytest.mark.slow
 @in_numpy()
 def test_ties_names_and_postsynaptic_sums():
     volley = SpikeGeneratorGroup(10, [*range(10), 0], [*[1] * 10, 3] * ms)

@@ -99,6 +99,7 @@ def test_tables_and_lists_deliver_alike_in_a_volley(cell, connectivity, inhibiti
     assert np.bincount((np.array(cells.times) / 0.5).astype(int)).max() > 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [[3, 3, 3, 3], [3, 2.1, 1.7, -4]], ids=["counted", "summed"])
 def test_more_than_65536_neurons(sizes):
     n, ends = 70_000, np.array([5, 65_535, 65_536, 69_999])
@@ -136,6 +137,7 @@ def test_an_esn_with_uneven_wiring(n_units, density):
     assert_allclose(esn.transform(INPUTS), [units.feed(x) for x in INPUTS], atol=1e-13)
 
 
+@pytest.mark.slow
 def test_a_reset_sees_its_own_cell_among_many():
     lif = NeuronModel.lif()
     neuron = replace(lif, reset="v = v_r + (i % 7)*mV + s/nS*mV; s *= 0.5")
@@ -159,6 +161,7 @@ def test_repeated_synapses_add_up():
     assert_allclose(repeated, reservoir.transform(INPUTS), atol=1e-8)
 
 
+@pytest.mark.slow
 def test_an_integer_variable_holds_whole_numbers():
     lif = NeuronModel.lif()
     neuron = replace(lif, equations=f"{lif.equations}\nn : integer", reset="v = v_r; n = n + 2.7")
@@ -173,16 +176,17 @@ def with_current(term):
     return replace(lif, equations=lif.equations.replace("+ I_in", f"+ I_in + ({term})*pA"))
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     "term",
     [
         "90*sin(t/ms) + 20*(i % 3) + 50*i/N + 40*int(v > v_r)*int(t >= 9*ms) + exprel(v/v_r)"
-        " + 9*((v/mV) // 2 % 4) + clip(v/mV, -65, -55) + 30*tanh(s/nS) + 9*sign(v + 60*mV)",
-        "i - N",
+        " + 9*((v/mV) // 2 % 4) + clip(v/mV, -65, -55) + 30*tanh(s/nS) + 9*sign(v + 60*mV)"
+        " + (i - N)",  # negative, though indices are unsigned
         "80*int(i > 1 and not (v > -60*mV or i == 4)) + 9*int(i != 2) + (v/v_r)**3 - 2**i"
         " + 50/(v/v_r)**2 + abs(v/mV)**0.7 + sqrt(i) + floor(v/mV) - ceil(-i/2) + int(v/mV)",
     ],
-    ids=["functions", "negative indices", "logic and powers"],
+    ids=["functions", "logic and powers"],
 )
 def test_own_equations_mean_what_they_mean_to_brian(term):
     fused, runtime = (

@@ -136,6 +136,7 @@ def test_new_values_compile_nothing(n_neurons, n_samples, n_channels, adaptation
     assert set(compiler._loaded) == kernels
 
 
+@pytest.mark.slow
 def test_a_new_refractory_period_compiles_nothing():
     first, second = (
         SpikingReservoir(
