@@ -119,6 +119,7 @@ def test_processes_that_fill_it_at_once_write_once(folder):
     assert sorted(outputs_of(script, 3, folder)) == ["42\n", "42\n", "written\n42\n"]
 
 
+@pytest.mark.slow
 def test_machine_code_is_repaired_wherever_the_user_sends_caches(folder, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder / "numba"))
     source = (

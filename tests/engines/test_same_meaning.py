@@ -115,6 +115,7 @@ def test_functions_work_inside_an_estimator(engine, neuron):
     assert model.score(signal, signal) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["fused", "runtime"])
 def test_random_state_draws_new_noise_for_the_same_wiring(engine):
     noisy = replace(LIF, equations=LIF.equations.replace("/ C :", "/ C + mV*xi/ms**0.5 :"))

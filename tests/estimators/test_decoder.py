@@ -276,6 +276,7 @@ def test_a_damaged_file_is_refused(decoder, field, tmp_path):
         load(tmp_path / "damaged")
 
 
+@pytest.mark.slow
 @in_numpy()
 def test_a_reservoir_adds_what_filtered_rates_cannot_see(tmp_path):
     """Its cell detects coincidences of two units, whose rates say nothing."""

@@ -176,6 +176,7 @@ def test_calls_out_of_order_are_explained(model):
         Regressor(ESN(5), **PLAIN).fit(SERIES, SERIES).stream(SERIES).forecast(1)
 
 
+@pytest.mark.slow
 def test_a_stream_that_only_brian_can_run_learns_as_a_fused_one():
     lif, results = NeuronModel.lif(), []
     options = {"sample_duration": 4 * ms, "dt": 1 * ms, "filter_stages": 1}

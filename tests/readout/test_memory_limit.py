@@ -31,6 +31,7 @@ for call in [
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
 def test_a_readout_that_is_too_large_names_its_size_and_the_remedy():
     messages = subprocess.check_output([sys.executable, "-c", SCRIPT], text=True).splitlines()

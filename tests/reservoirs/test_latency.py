@@ -57,6 +57,7 @@ def test_the_current_can_be_clipped_instead():
     np.testing.assert_allclose(times, charging_time(currents), atol=2e-6, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_network_equals_one_in_continuous_time():
     reservoir = preset()
     times, synaptic = latencies(reservoir, INPUTS[:4]), np.zeros(24)

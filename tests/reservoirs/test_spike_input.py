@@ -39,10 +39,8 @@ def patterns(n_trials, seed):
     return [Spikes(cells, each * ms, duration=200 * ms) for each in times], labels
 
 
-@pytest.mark.parametrize(
-    ("n_inputs", "rate"),
-    [pytest.param(1, 200, marks=pytest.mark.slow), (30, 5), (2000, 0.5), (300, 80)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_inputs", "rate"), [(1, 200), (30, 5), (2000, 0.5), (300, 80)])
 def test_the_input_current_has_the_asked_scale_for_any_input(n_inputs, rate):
     reservoir = liquid().fit(poisson(n_inputs, rate, 20))
     record = {"I_spikes": True, "dt": 5 * ms}

@@ -72,6 +72,7 @@ def test_ordinary_models_keep_their_meaning(tmp_path, neuron):
         assert getattr(loaded, name) == getattr(neuron, name)
 
 
+@pytest.mark.slow
 def test_a_timed_array_is_saved_and_can_be_called(tmp_path):
     pulses = TimedArray([[0, 900], [900, 0]] * pA, dt=100 * ms)
     equations = LIF.equations.replace("+ I_in +", "+ pulses(t, i) +")

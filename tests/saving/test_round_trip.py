@@ -281,6 +281,7 @@ def test_the_default_cell_is_written_out(reopened, monkeypatch):
     assert_array_equal(reopened(reservoir).transform(SERIES[:5]), expected)
 
 
+@pytest.mark.slow
 def test_a_new_process_gives_the_same_forecast(tmp_path):
     model = Forecaster(RESERVOIRS["two blocks, delays"], **PLAIN).fit(SERIES)
     model.save(tmp_path / "model")

@@ -44,6 +44,7 @@ def test_no_model_sees_the_future():
     assert not hasattr(spy, "regressor_")
 
 
+@pytest.mark.slow
 def test_reservoirs_beat_the_baselines_in_any_units():
     model = Forecaster(ESN(60), alpha=1e-6, random_state=0)
     models = {"one": model, "two": Ensemble(model, 2)}

@@ -270,6 +270,7 @@ def test_a_call_that_kills_its_worker_stops_no_other():
     assert list(table["score"].dropna()) == [0, 1, 3, 4, 5, 6, 7]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_result(log, tmp_path):
     distributed = pytest.importorskip("distributed")
     cluster = distributed.LocalCluster(

@@ -58,6 +58,7 @@ def test_a_timed_array_survives_copying(duplicate):
     assert list(twin.parameters["drive"]([0, 7] * ms) / pA) == pytest.approx([1, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "neuron", [NeuronModel.lif(), NeuronModel.lif(g_L=3 * nS), NeuronModel.adex()]
 )

@@ -246,6 +246,7 @@ def column(**changes):
     return SpikingReservoir.maass(random_state=0, **inputs | changes).fit([0.0])
 
 
+@pytest.mark.slow
 def test_the_published_column_fires_as_in_plain_brian():
     reservoir = column()
     cells = NeuronGroup(
