@@ -1,4 +1,4 @@
-"""The manual as a site. From the root of the repository: sphinx-build -W -c docs . site"""
+"""The manual as a site. From the root of the repository: sphinx-build -W -c docs . site/html"""
 
 import inspect
 from functools import cached_property

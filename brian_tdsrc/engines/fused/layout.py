@@ -70,7 +70,9 @@ def lay_out(circuit: Circuit, program: Program, target: Target = "fused") -> Lay
     Code in C takes one element at a time, so its arrays have no gaps and no spare lanes.
     """
     packer = _Packer(circuit, program, in_c=target != "fused")
-    values, forms, rings = Values(circuit, program), {}, {}
+    forms: dict[int, tuple[Any, ...]] = {}
+    rings: dict[str, tuple[int, ...]] = {}
+    values = Values(circuit, program)
     tasks = [*program.tasks, *program.observers.values()]
     named = [*program.state, *(access.array for task in tasks for access in task.reads.values())]
 
