@@ -14,7 +14,12 @@ from brian2 import Hz, nS, second
 from brian_tdsrc import SpikingReservoir, analysis, sweep
 
 SEEDS = range(10, 15)
-RATES = {200: [2, 5, 10, 20], 400: [2, 5, 10, 20], 1000: [10], 4000: [10]}  # in Hz, for each size
+RATES = {
+    200: [2, 5, 10, 20],
+    400: [2, 5, 10, 20],
+    1000: [10],
+    4000: [2, 10],
+}  # in Hz, for each size
 PLASTIC_SIZE = 400
 N_FITTING, N_FRESH = 2000, 6000
 N_RECORDED = 300  # samples in which every potential is kept at every step
