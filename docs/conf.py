@@ -4,6 +4,8 @@ import inspect
 from functools import cached_property
 from pathlib import Path
 
+from sphinx.util import inspect as sphinx_inspect
+
 import brian_tdsrc
 
 project, release = "brian_tdsrc", brian_tdsrc.__version__
@@ -47,5 +49,13 @@ def is_left_out(app, what, name, member, skip, options):
     return not is_ours or name.startswith("_") or name in INTERNAL.split()
 
 
+def signature_of_init(app, what, name, member, options, signature, returned):
+    """Brian's classes have a `__new__` that takes anything, which would hide our arguments."""
+    if what == "class" and signature == "(*args, **kw)":
+        own = sphinx_inspect.signature(member.__init__, bound_method=True)
+        return sphinx_inspect.stringify_signature(own, False, False), None
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", signature_of_init)
     app.connect("autodoc-skip-member", is_left_out)

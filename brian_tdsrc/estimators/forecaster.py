@@ -65,10 +65,11 @@ class Forecaster(SeriesModel, OneStepModel):
     n_jobs : int or None
         How many cores to use, as in joblib: -1 is all of them.
     linear_lags : int or "auto", optional
-        How many of the latest samples the linear part sees. By default "auto", which is up to 36.
+        How many of the latest samples the linear part sees. With `passthrough`, by default "auto",
+        which is up to 36.
     correction : float in [0, 1] or "auto", optional
-        The share of the readout's output that is added to the linear part. By default "auto", which
-        is 0 unless the reservoir helps on held-out data.
+        The share of the readout's output that is added to the linear part. With `passthrough`, by
+        default "auto", which is 0 unless the reservoir helps on held-out data.
     hold_outliers : bool or "auto", optional
         Whether to replace a sample far outside all earlier ones by the one before it, until later
         samples confirm it. By default "auto" with `passthrough`, and otherwise False.

@@ -136,10 +136,10 @@ class ReservoirGroup(NeuronGroup):
 
         Parameters
         ----------
-        inputs : array of shape (n_samples,) or (n_samples, n_channels), TimedArray or linked_var
-            Plain numbers, read at the start of each sample. An array has one row a sample, from
-            the group's first sample on, and like a `TimedArray` keeps its last value.
-            ``linked_var(readout_group, "y")`` closes the loop.
+        inputs : array of shape (n_samples, n_channels), TimedArray or linked_var
+            The signal as plain numbers, which is read at the start of each sample. An array has a
+            row for each, from the group's first sample on, and like a `TimedArray` keeps its last
+            value. ``linked_var(readout_group, "y")`` closes the loop.
         """
         refuse_once_built(self, "drive", "Connect the input before the first run.")
         if self._input is None:

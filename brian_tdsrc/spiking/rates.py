@@ -41,21 +41,22 @@ def filter_spikes(
     Parameters
     ----------
     spikes : Spikes, anything that `Spikes.read` takes, or array of neuron indices
-        Rows are counted from the recording's start, such as the earliest ``t_start`` of Neo trains.
-    times : Quantity of shape (n_spikes,)
+        The recording. Rows count from its start, such as the earliest ``t_start`` of Neo trains.
+    times : Quantity of shape (n_spikes,), optional
         With an array of indices, the time of each spike, in any order.
     tau : Quantity
         The time constant of all stages, or a list with one for each, such as ``[2, 20] * ms``.
     stages : int
-        1 gives an exponential kernel, 2 an alpha function, and 4 nearly a causal Gaussian. A list
-        as `tau` takes its place.
+        The number of equal first-order stages: 1 gives an exponential kernel, 2 an alpha function,
+        and 4 nearly a causal Gaussian. It is ignored if `tau` is a list.
     dt : Quantity
         The sampling interval.
     duration : Quantity, optional
         The length of the recording. By default the time that a monitor's network has reached, the
         last ``t_stop`` of Neo trains, or the end of the sample that holds the last spike.
     n_neurons : int, optional
-        By default the size of a monitor's group, the number of trains, or the largest index + 1.
+        The number of columns. By default the size of a monitor's group, the number of trains, or
+        the largest index + 1.
 
     Returns
     -------

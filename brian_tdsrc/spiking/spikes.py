@@ -30,9 +30,10 @@ class Spikes:
     times : Quantity of shape (n_spikes,)
         The time of each spike, in any order.
     duration : Quantity, optional
-        By default the recording ends with its last spike.
+        The length of the recording. By default it ends with its last spike.
     n_neurons : int, optional
-        By default the largest index + 1, and a model fitted on more takes the others as silent.
+        The size of the population. By default the largest index + 1, and a model that was fitted on
+        more takes the others as silent.
     t_start : Quantity, optional
         When the recording starts, on the clock of `times`. By default at zero.
 
