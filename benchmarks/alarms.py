@@ -1,6 +1,6 @@
 """False alarms and missed faults on simulated drifting sensors.
 
-python benchmarks/alarms.py              # about five minutes
+python benchmarks/alarms.py              # about ten minutes
 python benchmarks/alarms.py recurrent    # whether to change the recurrent weights too
 """
 
@@ -101,7 +101,7 @@ def watched(detector, readings, direction, size: float, rise: float, rng):
 
 
 def recurrent() -> None:
-    """On the reservoir alone, where its weights matter most, with 200,000 samples a seed."""
+    """On the reservoir alone, where its weights matter most, with 3 seeds of 100,000 samples."""
     changes = {"None": (None, 0.0)}
     for size in (0.001, 0.01):
         changes[f"Random, {size:.1%}"] = at_random, size
@@ -110,11 +110,9 @@ def recurrent() -> None:
     print_header("Drift", "Trigger", "Change of the recurrent weights", *columns)
     for drift, rise in [(1, RISE), (4, RISE), (1, 0)]:
         results = {name: [] for name in changes}
-        for seed in SEEDS:
-            readings, rng = (
-                sensors(N_NORMAL + 200_000, seed, drift=drift)[0],
-                np.random.default_rng(0),
-            )
+        for seed in SEEDS[:3]:
+            readings, _ = sensors(N_NORMAL + 100_000, seed, drift=drift)
+            rng = np.random.default_rng(0)
             model = forecaster(seed, passthrough=False, **ROLLING)
             detector = AnomalyDetector(model).fit(readings[:N_NORMAL])
             for name, change in changes.items():

@@ -21,7 +21,10 @@ from brian_tdsrc import (
     Decoder,
     Forecaster,
     RollingScale,
+    SpikingReservoir,
+    datasets,
     encode,
+    metrics,
 )
 
 N_TRAIN, N_STEPS, ROUNDS = 20_000, 20_000, 5
@@ -140,7 +143,14 @@ def models(series: np.ndarray):
     detector = AnomalyDetector(staged).fit(train)
     yield "AnomalyDetector", detector, new, detector.score_samples(new)
     yield "Decoder", *decoding()
-    # SPIKING
+    flow = datasets.lorenz(5000)
+    for name, reservoir in [("Spiking", None), ("Spiking, paper's", SpikingReservoir.paper(80))]:
+        model = Forecaster(reservoir, passthrough=False, random_state=0).fit(flow[:3000])
+        error = metrics.nrmse(
+            flow[3101:, 0], (expected := model.predict(flow[3000:])[:, 0])[100:-1]
+        )
+        print(f"{name}: the model's own error is {error:.1e} of the deviation.")
+        yield name, model, flow[3000:], expected
 
 
 def main() -> None:

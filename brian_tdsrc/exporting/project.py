@@ -83,9 +83,9 @@ def _parts(model: Description, single: bool) -> dict[str, Any]:
         }
     if isinstance(reservoir, ESN):
         values |= esn_values(reservoir)
-    if isinstance(reservoir, CircuitReservoir):
+    if isinstance(reservoir, CircuitReservoir) and not model.members:
         values |= _circuit_values(model, reservoir.circuit_, single)
-    if model.decoding is not None:
+    if model.decoding is not None and not model.members:
         filters = model.decoding.filters
         span = filters.lags.max() + (values["sample_duration"] or 0)
         values["queue"] = _SPARE_SPIKES + math.ceil(_BURST * filters.resting.sum() * span)
