@@ -12,6 +12,7 @@ import pytest
 # Compiled kernels are kept between test runs, but out of the user's own cache.
 os.environ.setdefault("BRIAN_TDSRC_CACHE", str(Path(__file__).parents[1] / ".kernel_cache"))
 os.environ.setdefault("MPLBACKEND", "agg")
+os.environ.setdefault("CXXFLAGS", "-O0")  # most C++ programs here run for far less than their build
 
 # A job in the background starts with Ctrl-C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -29,6 +30,20 @@ def pytest_collection_modifyitems(items):
             n_cases[item.function] += 1
             if n_cases[item.function] > quick.args[0]:
                 item.add_marker("slow")
+
+
+@pytest.fixture
+def optimised_cpp(monkeypatch):
+    """Build C++ with the flags that users get."""
+    monkeypatch.delenv("CXXFLAGS")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def numpy_target():
+    """Cython would compile for seconds in each test. The manual's examples and notebooks use it."""
+    from brian2 import prefs  # only now, as Brian builds on the handler of Ctrl-C above
+
+    prefs.codegen.target = "numpy"
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -13,6 +13,8 @@ import pytest
 
 import brian_tdsrc
 
+pytestmark = pytest.mark.usefixtures("optimised_cpp")
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("tutorials/*.ipynb"))

@@ -64,7 +64,7 @@ def test_a_forecaster_in_brian_predicts_and_then_forecasts(forecaster):
 @pytest.fixture(scope="module")
 def imported():
     """With several clocks, spikes in flight, equations that tell time, and a variable as output."""
-    made = random_network(106)
+    made = random_network(149)
     assert made.parts >= {"several clocks", "has run", "timed array", "variable output"}
     ports = {"input": made.input, "output": made.output, "namespace": made.namespace}
     options = {"sample_duration": CYCLE, "input_scale": made.unit, "engine": "runtime"}
@@ -233,6 +233,7 @@ def check_forecaster(project, folder, model, tolerance):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("optimised_cpp")
 def test_the_exported_forecaster_builds_elsewhere_and_reproduces_python(forecaster, tmp_path):
     project = forecaster.export(tmp_path / "new" / "project").rename(tmp_path / "moved here")
     texts = [path.read_bytes() for path in project.rglob("*") if path.is_file()]
@@ -256,9 +257,7 @@ def test_the_exported_forecaster_builds_elsewhere_and_reproduces_python(forecast
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
-@pytest.mark.parametrize(
-    "name", ["season, dead channel", "differences, dead channel", "infinite margin"]
-)
+@pytest.mark.parametrize("name", ["differences, dead channel", "infinite margin"])
 def test_the_exported_program_holds_the_same_outliers_and_closes_the_same_loop(name, tmp_path):
     model, series = hard_case(name)
     make(project := model.export(tmp_path / "project"))

@@ -10,7 +10,6 @@ from brian2 import Hz, Network, NeuronGroup, SpikeGeneratorGroup, Synapses, ms, 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from random_networks import in_numpy
 from saved_files import assert_same, edited
 from scipy.ndimage import gaussian_filter1d
 from sklearn.base import clone
@@ -277,7 +276,6 @@ def test_a_damaged_file_is_refused(decoder, field, tmp_path):
 
 
 @pytest.mark.slow
-@in_numpy()
 def test_a_reservoir_adds_what_filtered_rates_cannot_see(tmp_path):
     """Its cell detects coincidences of two units, whose rates say nothing."""
     rng, together = (

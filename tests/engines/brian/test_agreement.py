@@ -11,6 +11,8 @@ from brian_tdsrc.reservoirs.spiking import SpikingReservoir
 from brian_tdsrc.spiking.neuron import NeuronModel
 from brian_tdsrc.spiking.rates import filter_spikes
 
+pytestmark = pytest.mark.usefixtures("optimised_cpp")
+
 N = 16
 RNG = np.random.default_rng(0)
 INPUTS = RNG.normal(size=(12, 2))
@@ -39,7 +41,8 @@ CPP = pytest.mark.slow
 CUDA = [pytest.mark.slow, pytest.mark.skipif(not gpu_architectures(), reason="needs a GPU")]
 CASES = [
     *[(name, "runtime") for name in SHIPPED | OTHERS],
-    *[pytest.param(name, "cpp_standalone", marks=CPP) for name in SHIPPED],
+    # The paper's cell is built for the run of two minutes.
+    *[pytest.param(name, "cpp_standalone", marks=CPP) for name in SHIPPED if name != "paper"],
     pytest.param("interpolated", "cuda_standalone", marks=CUDA),
 ]
 

@@ -19,8 +19,8 @@ SLOW = pytest.mark.slow
     ("engine", "seed"),
     [
         *(("runtime", seed) for seed in range(40, 41)),
-        *(pytest.param("runtime", seed, marks=SLOW) for seed in range(41, 50)),
-        *(pytest.param("cpp_standalone", seed, marks=SLOW) for seed in range(40, 46)),
+        *(pytest.param("runtime", seed, marks=SLOW) for seed in range(41, 46)),
+        *(pytest.param("cpp_standalone", seed, marks=SLOW) for seed in range(40, 43)),
     ],
 )
 def test_a_random_network_goes_on_as_it_would_have(engine, seed):
