@@ -15,7 +15,6 @@ from brian2 import (
     nA,
     nS,
     pA,
-    prefs,
     second,
 )
 from numpy.testing import assert_allclose, assert_array_equal
@@ -42,11 +41,6 @@ IN_VOLTS = NeuronModel(
     method="exact",
     input_variable="drive",
 )
-
-
-@pytest.fixture(autouse=True)
-def numpy_target(monkeypatch):
-    monkeypatch.setitem(prefs, "codegen.target", "numpy")
 
 
 @pytest.fixture(params=["runtime", pytest.param("fused", marks=pytest.mark.slow)])
