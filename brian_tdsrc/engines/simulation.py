@@ -82,7 +82,7 @@ class Simulation(Protocol):
         """
 
     def get_state(self) -> dict[str, Any]:
-        """A copy of all that has changed since rest, as plain data that docs/saving.md lists."""
+        """A copy of all that has changed since rest, as the plain data of docs/file-format.md."""
 
     def set_state(self, state: dict[str, Any]) -> None:
         """From rest, take a state that this kind of simulation gave. Its shapes are checked."""

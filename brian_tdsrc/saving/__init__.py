@@ -1,4 +1,4 @@
-"""Models as single files that hold only data. docs/saving.md describes the format.
+"""Models as single files that hold only data. docs/file-format.md describes the format.
 
 The estimators inherit from this package, so `load`, which must know them all, is in `loading`.
 """

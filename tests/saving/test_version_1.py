@@ -82,5 +82,5 @@ def test_uneven_times_give_way_to_steps(tmp_path):
 
 
 def test_every_type_is_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "saving.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "file-format.md").read_text(encoding="utf-8")
     assert [name for name in BUILDERS if f"`{name}`" not in manual] == []
