@@ -174,7 +174,8 @@ class CircuitReservoir(Reservoir):
     @property
     def settling_samples(self) -> int:
         duration = _ADAPTATION_TIME + 5 * sum(self._filter_taus())
-        return math.ceil(grid_position(duration, float(self.sample_duration)))
+        samples = math.ceil(grid_position(duration, float(self.sample_duration)))
+        return max(samples, self.suggestions.least_settling)
 
     def activity_problem(self, mean_features: FloatArray) -> str | None:
         if not mean_features.any():

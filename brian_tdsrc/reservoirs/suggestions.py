@@ -22,6 +22,8 @@ class Suggestions:
     other_powers: tuple[Powers, ...]  # only `tune` tries these
     training_noises: tuple[float, ...] = (0.002, 0.02)  # tried where the error exceeds the first
     ranges: Mapping[str, Any] = field(default_factory=dict)  # that `tune` prefers to its own
+    least_noise: float = 0.0  # a clean series' training noise, as a share of its one-step error
+    least_settling: int = 0  # samples, for a network that remembers longer than its cells do
 
 
 _WITH_LINEAR_PART = {"passthrough": True}
@@ -39,15 +41,17 @@ PAPER = replace(TIMED_SPIKES, defaults={"n_lags": 5})
 # One filtered spike is an exponential of its latency, so each power is a filter of another speed.
 LATENCIES = Suggestions(
     TIMED_SPIKES.defaults,
-    precise_powers=(1, 2, 4, 8),
+    precise_powers=(1, 2, 3, 4, 6, 8),
     gentle_powers=(1, 2),
     linear_powers=(1,),
-    other_powers=((1, 2, 3, 4), (1, 2, 3, 4, 6, 8)),
-    training_noises=(1e-4, 1e-3, 1e-2),
+    other_powers=((1, 2, 4), (1, 2, 4, 8)),
+    training_noises=(1e-3, 1e-2),
+    least_noise=0.5,
+    least_settling=60,
     ranges={
-        "input_scale": (100 * pA, 800 * pA),
+        "input_scale": (200 * pA, 800 * pA),
         "bias": (400 * pA, 1200 * pA),
-        "bias_spread": (250 * pA, 1200 * pA),
+        "bias_spread": (200 * pA, 900 * pA),
         "coupling": (1 * nA, 20 * nA),
         "recurrent_fraction": (0.0, 1.0),
     },

@@ -97,6 +97,17 @@ def corrections(offered: Suggestions) -> list[Change]:
     return [_window(size) | _readout(1, offered.gentle_powers) for size in (1, 3)]
 
 
+def steadying_noise(offered: Suggestions, best: Scored) -> list[Change]:
+    """Training noise about as large as the errors that a closed loop will feed back.
+
+    Without it, a readout of a recurrent network can let those errors grow, too slowly for
+    validation to notice. So it is given, and does not have to score better.
+    """
+    noise = float(f"{offered.least_noise * best.one_step_error:.1g}")
+    is_needed = best.one_step_error < _CLEAN and noise > best.settings.training_noise
+    return [{"training_noise": noise}] if is_needed else []
+
+
 def _window(size: int, step: int = 1) -> Change:
     return {"window": size, "window_step": step}
 

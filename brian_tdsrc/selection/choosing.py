@@ -13,7 +13,7 @@ from ..pipeline.training import Fit, Trainer, TrainingData, default_washout
 from ..reservoirs.base import Reservoir
 from .arguments import Change, Request
 from .attractor import steadied
-from .candidates import NOISY, corrections, first_windows, refinements, time_scale
+from .candidates import NOISY, corrections, first_windows, refinements, steadying_noise, time_scale
 from .holdout import SHORT_HORIZON, Holdout
 from .linear_choice import best_linear, grows
 from .rival import LinearRival
@@ -124,6 +124,8 @@ class Selection:
 
     def finish(self, best: Scored | None) -> Outcome:
         """Decide whether the reservoir is worth using, and fit on all the data."""
+        if best and self.validation.starts and (noise := steadying_noise(self.offered, best)):
+            best = self._best("steadying noise", best.settings, noise)
         settings, gain = self._decided(best)
         trainer, reservoir = self.trainer, self.trainer.reservoir
         if self.data.task is not self.whole_task:
