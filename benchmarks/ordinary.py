@@ -21,14 +21,15 @@ def errors(model, series) -> np.ndarray:
     return table[["nrmse_1", f"nrmse_{horizon}"]].to_numpy()[0]
 
 
-def ratios(series) -> np.ndarray:
+def ratios(series, reservoir) -> np.ndarray:
     """Our errors over the better baseline's, as [seed, horizon]."""
     bar = np.minimum(errors(baselines.linear(), series), errors(baselines.persistence(), series))
-    return np.array([errors(Forecaster(random_state=seed), series) for seed in SEEDS]) / bar
+    models = [Forecaster(reservoir, random_state=seed) for seed in SEEDS]
+    return np.array([errors(model, series) for model in models]) / bar
 
 
-def print_table(named_series: dict[str, np.ndarray]) -> None:
-    results = np.array(Parallel(-1)(map(delayed(ratios), named_series.values())))
+def print_table(named_series: dict[str, np.ndarray], reservoir=None) -> None:
+    results = np.array(Parallel(-1)(delayed(ratios)(x, reservoir) for x in named_series.values()))
     print("| Series | Samples | One step | 24 steps |\n| --- | --- | --- | --- |")
     rows = [(name, f"{len(x):,}") for name, x in named_series.items()] + [("Mean", "")]
     for (name, size), by_seed in zip(rows, [*results, results.mean(axis=0)], strict=True):

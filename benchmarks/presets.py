@@ -1,7 +1,7 @@
 """What each preset's spikes buy: python benchmarks/presets.py [PART ...]
 
-Every model is a reservoir alone, with no linear part. The presets were designed on other seeds,
-and `latency` also on other trajectories. The part `figure` writes docs/figures/presets.png.
+Except in the part `real`, each model is a reservoir alone, with no linear part. The presets were
+designed on other seeds. The part `figure` writes docs/figures/presets.png.
 """
 
 import argparse
@@ -11,14 +11,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import ALONE, N_TRIALS, esn, print_row, seeded, spread, tuned
-from brian2 import ms, nA
+import real_series
+from accuracy import ALONE, N_TRIALS, esn, seeded, spread, tuned
+from brian2 import ms, nA, pA
 from matplotlib import pyplot as plt
+from ordinary import print_table
 from protocols import (
     LYAPUNOV_STEPS,
     N_TRAIN,
     NEUROBENCH_LENGTH,
     NEUROBENCH_REPEATS,
+    Outcome,
     closed_loop,
     neurobench,
     neurobench_series,
@@ -27,7 +30,7 @@ from protocols import (
 from brian_tdsrc import Forecaster, NeuronModel, SpikingReservoir, datasets, metrics
 from brian_tdsrc.plot import style
 
-SEEDS = range(5)
+SEEDS = range(100, 105)
 PRESETS = {
     "latency": SpikingReservoir.latency,
     "default": SpikingReservoir,
@@ -67,23 +70,28 @@ def jittered(reservoir: SpikingReservoir, jitter: float) -> SpikingReservoir:
     return reservoir.set_params(neuron=cell)
 
 
-def report(task: str, model: Forecaster, protocol, peer: Forecaster | None = None) -> None:
-    ours, theirs = ([protocol(seeded(m, s)) for s in SEEDS] if m else [] for m in (model, peer))
-    print_row(task, spread(ours, ["valid"]), ours, spread(theirs, ["valid"]) if peer else "")
+def report(task: str, model: Forecaster, protocol) -> None:
+    print_row(task, [protocol(seeded(model, seed)) for seed in SEEDS], "valid")
+
+
+def print_row(task: str, outcomes: list[Outcome], score: str) -> None:
+    """The score, then the most spikes a sample and the most features of any seed."""
+    spikes, features = np.max([[o.spikes_a_sample, o.n_features] for o in outcomes], axis=0)
+    print(f"| {task} | {spread(outcomes, [score])} | {spikes:,.0f} | {features:,.0f} |", flush=True)
 
 
 def lorenz() -> None:
-    training = LORENZ[:N_TRAIN]
-    report("Lorenz, 80 cells, untuned", latency(80), on_lorenz, tuned(esn(80), training))
-    ours, peer = (tuned(model, training) for model in (latency(400), esn(400)))
-    report("Lorenz, 400 cells, tuned", ours, on_lorenz, peer)
+    report("Lorenz, 80 cells, untuned", latency(80), on_lorenz)
+    report("Lorenz, 400 cells, tuned", tuned(latency(400), LORENZ[:N_TRAIN]), on_lorenz)
 
 
 def recurrence() -> None:
-    peer = tuned(esn(160).set_params(**NO_DELAYS), MACKEY_GLASS[:N_TRAIN])
-    for task, changes, rival in [("intact", {}, peer), ("cut", {"coupling": 0 * nA}, None)]:
-        model = latency(160, **changes).set_params(**NO_DELAYS)
-        report(f"Mackey-Glass, no window, one lag, synapses {task}", model, on_mackey_glass, rival)
+    for name, model in [
+        ("160 cells, untuned", latency(160).set_params(**NO_DELAYS)),
+        ("synapses cut", latency(160, coupling=0 * nA).set_params(**NO_DELAYS)),
+        ("tuned ESN", tuned(esn(160).set_params(**NO_DELAYS), MACKEY_GLASS[:N_TRAIN])),
+    ]:
+        report(f"Mackey-Glass, no window, one lag, {name}", model, on_mackey_glass)
 
 
 def operations(model: Forecaster) -> list[int]:
@@ -95,30 +103,40 @@ def operations(model: Forecaster) -> list[int]:
 
 def neurobench_task() -> None:
     series = neurobench_series()
-    tune = partial(tuned, training=series[:NEUROBENCH_LENGTH], n_trials=2 * N_TRIALS)
-    for name, make_model in [
-        ("latency, untuned", lambda: latency(200)),
-        ("latency, tuned", lambda: tune(latency(200))),
-        ("ESN, tuned", lambda: tune(esn(200))),
-    ]:
-        model, outcomes, counts = make_model(), [], []
+    best = tuned(latency(200), series[:NEUROBENCH_LENGTH], n_trials=2 * N_TRIALS)
+    for name, model in [("untuned", latency(200)), ("tuned", best)]:
+        outcomes, counts = [], []
         for repeat in range(NEUROBENCH_REPEATS):
             outcomes.append(neurobench(fitted := seeded(model, SEEDS[0] + repeat), series, repeat))
             counts.append(operations(fitted))
         mean_counts = " + ".join(f"{count:,.0f}" for count in np.mean(counts, axis=0))
-        task = f"NeuroBench, {name}: sMAPE, with {mean_counts} operations a sample"
-        print_row(task, spread(outcomes, ["smape"]), outcomes, "")
+        print_row(f"NeuroBench, 200 cells, {name} ({mean_counts} operations)", outcomes, "smape")
 
 
 def ablations() -> None:
-    clipped = NeuronModel.latency(smooth=False)
-    for task, model in [
-        ("as it comes", latency(80)),
-        ("synapses cut", latency(80, coupling=0 * nA)),
-        ("no powers", latency(80).set_params(powers=[1])),
-        ("clipped current", latency(80, neuron=clipped)),
+    clipped, cut = {"neuron": NeuronModel.latency(smooth=False)}, {"coupling": 0 * nA}
+    in_range = {"bias": 1250 * pA, "bias_spread": 200 * pA, "input_scale": 150 * pA}
+    for name, model in [
+        ("synapses cut", latency(80, **cut)),
+        ("synapses cut, no powers", latency(80, **cut).set_params(powers=[1])),
+        ("synapses cut, clipped", latency(80, **cut, **clipped)),
+        ("synapses cut, never saturated", latency(80, **cut, **clipped, **in_range)),
+        ("synapses on every cell", latency(80, recurrent_fraction=1.0)),
     ]:
-        report(f"Lorenz, 80 cells, {task}", model, on_lorenz)
+        report(f"Lorenz, {name}", model, on_lorenz)
+    for name, changes in [
+        ("spikes arrive after 1 ms", {"synaptic_delay": 1 * ms}),
+        ("inhibition not matched", {"inhibition": 4.0}),
+        ("synapses on every cell", {"recurrent_fraction": 1.0}),
+    ]:
+        model = latency(160, **changes).set_params(**NO_DELAYS)
+        report(f"Mackey-Glass, {name}", model, on_mackey_glass)
+
+
+def real() -> None:
+    """With the linear part, as `Forecaster()` has."""
+    for named_series in (real_series.held_out(), real_series.development()):
+        print_table(named_series, SpikingReservoir.latency())
 
 
 def point(preset: str, n_neurons: int, jitter: float, seed: int) -> dict:
@@ -173,6 +191,7 @@ PARTS = {
     "recurrence": recurrence,
     "neurobench": neurobench_task,
     "ablations": ablations,
+    "real": real,
     "figure": figure,
 }
 
