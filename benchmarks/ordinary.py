@@ -1,4 +1,4 @@
-"""The defaults on real series: python benchmarks/ordinary.py [development] [held-out] [m3]"""
+"""The defaults on real series: python benchmarks/ordinary.py [PART ...]"""
 
 import argparse
 import warnings
@@ -7,7 +7,7 @@ import numpy as np
 import real_series
 from joblib import Parallel, delayed
 
-from brian_tdsrc import Forecaster, baselines, compare
+from brian_tdsrc import Forecaster, SpikingReservoir, baselines, compare
 
 SEEDS = range(5)
 HORIZON, N_STARTS, MONTHS = 24, 30, 12
@@ -57,6 +57,7 @@ PARTS = {
     "development": lambda: print_table(real_series.development()),
     "held-out": lambda: print_table(real_series.held_out()),
     "m3": m3,
+    "latency": lambda: print_table(real_series.held_out(), SpikingReservoir.latency()),
 }
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """What each preset's spikes buy: python benchmarks/presets.py [PART ...]
 
-Except in the part `real`, each model is a reservoir alone, with no linear part. The presets were
-designed on other seeds. The part `figure` writes docs/figures/presets.png.
+Each model is a reservoir alone, with no linear part. The presets were designed on other seeds.
+The part `figure` writes docs/figures/presets.png.
 """
 
 import argparse
@@ -11,11 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import real_series
 from accuracy import ALONE, N_TRIALS, esn, seeded, spread, tuned
 from brian2 import ms, nA, pA
 from matplotlib import pyplot as plt
-from ordinary import print_table
 from protocols import (
     LYAPUNOV_STEPS,
     N_TRAIN,
@@ -133,12 +131,6 @@ def ablations() -> None:
         report(f"Mackey-Glass, {name}", model, on_mackey_glass)
 
 
-def real() -> None:
-    """With the linear part, as `Forecaster()` has."""
-    for named_series in (real_series.held_out(), real_series.development()):
-        print_table(named_series, SpikingReservoir.latency())
-
-
 def point(preset: str, n_neurons: int, jitter: float, seed: int) -> dict:
     """One model's place in the figure."""
     reservoir = PRESETS[preset](n_neurons)
@@ -191,7 +183,6 @@ PARTS = {
     "recurrence": recurrence,
     "neurobench": neurobench_task,
     "ablations": ablations,
-    "real": real,
     "figure": figure,
 }
 

@@ -10,9 +10,11 @@ from brian2 import Hz, Network, NeuronGroup, PoissonInput, TimedArray, ms, mV, p
 from random_networks import circuit_of, random_network
 
 from brian_tdsrc import NeuronModel, SpikingReservoir, SynapseModel, from_brian
+from brian_tdsrc.reservoirs import presets
 from brian_tdsrc.spiking.circuit import NO_EVENTS, Circuit, Events
 
 SIGNAL = np.random.default_rng(0).normal(size=(12, 1))
+N_CELLS = 37
 ADEX, LIF = NeuronModel.adex(), NeuronModel.lif()
 SHIPPED = {
     "default": {},
@@ -22,6 +24,7 @@ SHIPPED = {
     "adex_current": {"neuron": ADEX, "synapse": SynapseModel.current(), "coupling": 200 * pA},
     "lif_delta": {"neuron": LIF, "synapse": SynapseModel.delta(), "coupling": 4 * mV},
     "lif_plastic": {"neuron": LIF, "synapse": SynapseModel.tsodyks_markram()},
+    "latency": presets.latency(N_CELLS),
 }
 CALLS = [
     *(form % name for name in ["sin", "cos", "tan"] for form in ["%s(x)", "%sh(x)", "arc%s(x)"]),
@@ -58,7 +61,7 @@ def case(name):
     if kind == "functions":
         return Case(_all_functions(), SIGNAL[:, :0])
     options = {"sample_duration": 10 * ms, "random_state": 0, **SHIPPED[name]}
-    return Case(SpikingReservoir(37, **options).fit(SIGNAL).circuit_)
+    return Case(SpikingReservoir(N_CELLS, **options).fit(SIGNAL).circuit_)
 
 
 def _all_functions():

@@ -158,6 +158,20 @@ def test_automatic_settings_forecast_lorenz_and_the_model_saves(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "model.npz").forecast(40), model.forecast(40))
 
 
+def test_the_network_has_forgotten_its_start_when_it_counts_as_settled():
+    reservoir, inputs = preset().fit(INPUTS), np.random.default_rng(1).normal(size=(120, 2))
+    gaps = np.abs(latencies(reservoir, inputs)[20:] - latencies(reservoir, inputs[20:])).max(axis=1)
+    assert gaps[reservoir.settling_samples :].max() < 1e-3 * gaps[10]
+
+
+@pytest.mark.parametrize("given", [None, 0.0])
+def test_a_clean_series_gets_training_noise_of_half_its_error_unless_that_is_given(given):
+    options = {"window": 1, "n_lags": 1, "passthrough": False, "training_noise": given}
+    model = Forecaster(preset(60), **options, random_state=0).fit(datasets.lorenz(1000))
+    expected = model.selection_results_.one_step_error[0] / 2 if given is None else given
+    assert model.settings_.training_noise == pytest.approx(expected, rel=0.35)
+
+
 @pytest.mark.slow
 def test_tune_searches_the_share_of_recurrent_cells():
     model = Forecaster(preset(), passthrough=False, window=1, n_lags=1, random_state=0)
