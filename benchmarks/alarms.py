@@ -73,10 +73,10 @@ def down_the_gradient(weights, watch, features, residuals, rng):
     return (features[:-2].T @ drives)[weights.row, weights.col]
 
 
-def watched(detector, readings, direction, size: float, rise: float, rng):
+def watched(detector, readings, direction, size: float, rng):
     """The residuals, the alarms and the number of changes, each by `size` of the weights' norm.
 
-    A change follows ten blocks in a row whose error is `rise` times that in fitting.
+    A change follows ten blocks in a row whose error is 15% above that in fitting.
     """
     watch, found, blocks, n_high, n_changes = detector.stream().watch, [], [], 0, 0
     usual = np.linalg.norm(detector.drift_.deviation[0])
@@ -84,7 +84,7 @@ def watched(detector, readings, direction, size: float, rise: float, rng):
         ((findings, features),) = watch.blocks(readings[start : start + BLOCK])
         found.append(findings)
         blocks = [*blocks[1 - IN_A_ROW :], (features, findings.residuals[:, 0])]
-        n_high = (n_high + 1) * (np.linalg.norm(blocks[-1][1]) / BLOCK**0.5 > rise * usual)
+        n_high = (n_high + 1) * (np.linalg.norm(blocks[-1][1]) / BLOCK**0.5 > RISE * usual)
         if direction and n_high == IN_A_ROW:
             features, residuals = map(np.vstack, zip(*blocks, strict=True))
             pipeline = watch.running.pipeline
@@ -107,8 +107,8 @@ def recurrent() -> None:
         changes[f"Random, {size:.1%}"] = at_random, size
         changes[f"Gradient, {size:.1%}"] = down_the_gradient, size
     columns = "Changes", "Error against no change", "False alarms (%)"
-    print_header("Drift", "Trigger", "Change of the recurrent weights", *columns)
-    for drift, rise in [(1, RISE), (4, RISE), (1, 0)]:
+    print_header("Drift", "Change of the recurrent weights", *columns)
+    for drift in (1, 4):
         results = {name: [] for name in changes}
         for seed in SEEDS[:3]:
             readings, _ = sensors(N_NORMAL + 100_000, seed, drift=drift)
@@ -116,15 +116,13 @@ def recurrent() -> None:
             model = forecaster(seed, passthrough=False, **ROLLING)
             detector = AnomalyDetector(model).fit(readings[:N_NORMAL])
             for name, change in changes.items():
-                residuals, alarms, count = watched(
-                    detector, readings[N_NORMAL:], *change, rise, rng
-                )
+                residuals, alarms, count = watched(detector, readings[N_NORMAL:], *change, rng)
                 results[name].append([count, np.linalg.norm(residuals), 100 * alarms.mean()])
         for name, rows in results.items():
             counts, errors, rates = np.transpose(rows)
             relative = errors / np.transpose(results["None"])[1]
             cells = " | ".join(map(spread, [counts, relative, rates], [0, 4, 3]))
-            print(f"| {drift} | {rise} | {name} | {cells} |")
+            print(f"| {drift} | {name} | {cells} |")
 
 
 if __name__ == "__main__":
