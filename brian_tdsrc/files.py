@@ -34,7 +34,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 @contextmanager
 def filling(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """A draft whose contents move to `folder`, which must be new or empty, once all are written."""
-    target = Path(folder)
+    target = Path(folder).expanduser()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise FileExistsError(f"{target} is in use. Export to a new or empty folder.")
     with TemporaryDirectory() as draft:

@@ -103,8 +103,8 @@ def _check_regressor(model: Regressor) -> None:
 
 
 def _check_classifier(model: Classifier) -> None:
-    if (step := getattr(model, "spike_step_", None)) is not None:
-        number("spike_step_", step, 0, above=True)
+    if model.spike_step_ is not None:
+        number("spike_step_", model.spike_step_, 0, above=True)
     (n_classes,) = typed("classes_", model.classes_, np.ndarray).shape
     whole_number("The number of classes", n_classes, low=2)
     _check_reservoir_model(model, 1 if n_classes == 2 else n_classes)
@@ -137,8 +137,9 @@ def _check_stream(stream: Stream) -> None:
         n_rows = len(shaped("levels", latest.levels, None, pipeline.preprocessing.level_width))
         shaped("predictions", latest.predictions, n_rows, n_outputs)
         inputs, features = latest.tapes or stream.running.simulation.recent()
+        n_fed_back = 0 if latest.tapes else pipeline.predictor.n_fed_back
         for tape, width, delays in [
-            (inputs, n_channels, pipeline.input_delays),
+            (inputs, n_channels + n_fed_back, pipeline.input_delays),
             (features, n_features, weights[0].delays),
         ]:
             n_kept = len(shaped("tapes", tape, None, width))
@@ -228,7 +229,7 @@ _ESTIMATORS = [
     record(Relay, _check_relay),
     estimator(Forecaster, _check_forecaster),
     estimator(Regressor, _check_regressor),
-    estimator(Classifier, _check_classifier, optional=["trial_rows_", "spike_step_"]),
+    estimator(Classifier, _check_classifier, optional=["trial_rows_"]),
     estimator(Ensemble, _check_ensemble),
     estimator(Autoregression, _check_autoregression),
     estimator(Unchanged),

@@ -314,16 +314,13 @@ class Classifier(ClassifierMixin, ReservoirModel):
         return super().to_brian(inputs, **options)
 
     def _description(self) -> Description:
-        model, step = super()._description(), getattr(self, "spike_step_", None)
-        if self._takes_spikes:
-            model = replace(model, names=getattr(self.reservoir_, "_input_names", None) or ())
         return replace(
-            model,
+            super()._description(),
             kind="Classifier",
-            takes_spikes=self._takes_spikes or step is not None,
+            takes_spikes=self._takes_spikes or self.spike_step_ is not None,
             classes=list(self.classes_),
             pooling=self.settings_.pooling,
-            spike_step=step,
+            spike_step=self.spike_step_,
         )
 
     @property
@@ -332,16 +329,17 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _training_trials(self, X: Any) -> tuple[list[Any], Layout, float | None]:
         """`Spikes` or signals, their layout, and the step at which any spikes became rates."""
-        step = None
-        if holds_spikes(X):
-            spikes = read_trials("X", X)
-            if self.reservoir is None or getattr(self.reservoir, "can_take_spikes", False):
-                circuit = getattr(self.reservoir, "circuit", None)
-                size = circuit and circuit.populations[circuit.spike_input].size
-                return spikes, Layout(size or spikes[0].n_neurons, False, None), None
-            X = _rates(spikes, step := _typical_step(spikes))
-        series = Series.read("X", _listed(X))
-        return series.trials, series.layout, step
+        if not holds_spikes(X):
+            series = Series.read("X", _listed(X))
+            return series.trials, series.layout, None
+        spikes = read_trials("X", X)
+        layout = Layout(spikes[0].n_neurons, False, list(spikes[0].names or ()) or None)
+        if self.reservoir is None or getattr(self.reservoir, "can_take_spikes", False):
+            if circuit := getattr(self.reservoir, "circuit", None):  # some inputs may never fire
+                layout = replace(layout, n_channels=circuit.populations[circuit.spike_input].size)
+            return spikes, layout, None
+        step = _typical_step(spikes)
+        return Series.read("X", _rates(spikes, step)).trials, replace(layout, units="Hz"), step
 
     def _with_reservoir(self, trials: list[Any], layout: Layout) -> Self:
         """A copy with a reservoir in place of "none", or of None if the trials are spikes."""
@@ -368,13 +366,14 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _read(self, X: Any) -> list[Any]:
         check_is_fitted(self)
-        if self._takes_spikes:
-            if not holds_spikes(X):
-                raise TypeError("This classifier was fitted on spikes. Pass trials of spikes.")
-            return read_trials("X", X, self.n_features_in_)
-        spike_step = getattr(self, "spike_step_", None)
-        if spike_step and holds_spikes(X):
-            X = _rates(read_trials("X", X, self.n_features_in_), spike_step)
+        if (self._takes_spikes or self.spike_step_) and holds_spikes(X):
+            size, names = self.n_features_in_, self.input_layout_.names
+            X = [trial.matched("X", size, names) for trial in read_trials("X", X, size)]
+            if self.spike_step_ is None:
+                return X
+            X = _rates(X, self.spike_step_)
+        elif self._takes_spikes:
+            raise TypeError("This classifier was fitted on spikes. Pass trials of spikes.")
         trials = self.input_layout_.read("X", _listed(X, self.n_features_in_)).trials
         _check_lengths(trials, self.washout_)
         return trials

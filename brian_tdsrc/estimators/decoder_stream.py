@@ -100,9 +100,10 @@ class DecoderStream(Saveable):
             read = spikes_of(Source(*both, 0.0, size, start))
         rows = np.empty((0, self.layout.n_channels))
         if len(times):
-            features = filters.advance(self.levels, self.latest, read, times)
+            levels = self.levels.copy()  # a copy of this stream shares the old array
+            features = filters.advance(levels, self.latest, read, times)
             rows = self.decoding.estimates(self.decoding.parts(features))
-            self.latest = float(times[-1])
+            self.levels, self.latest = levels, float(times[-1])
         n_read = held.count_before(max(self.latest + filters.lookahead - filters.lags.max(), start))
         self.start, self.indices, self.times = start, held.indices[n_read:], held.times_[n_read:]
         self.relay = relay

@@ -16,6 +16,7 @@ from ..parallel import in_threads, using_cores
 from ..saving import Saveable
 from ..series import Series
 from .classifier import accuracy, winning
+from .decoder import Decoder
 from .exportable import Exportable
 from .scoring import aligned, r_squared, with_next_samples
 
@@ -255,6 +256,8 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
                 f"model must be an estimator with a random_state, like Forecaster(), not "
                 f"{self.model!r}."
             )
+        if isinstance(self.model, Decoder):
+            raise TypeError("An Ensemble cannot hold a Decoder. Use the Decoder by itself.")
         given = [self.random_state, *(parameters[name] for name in names)]
         rng = random_generator(next((seed for seed in given if seed is not None), None))
         seeds = rng.integers(2**31, size=(n_members, len(names))).tolist()

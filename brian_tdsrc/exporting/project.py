@@ -49,7 +49,7 @@ def export_c(model: Description, folder: str | os.PathLike[str], precision: str)
             (draft / name).write_text(text, encoding="utf-8")
         if model.history is not None:
             np.savetxt(draft / "history.csv", model.history, fmt="%.16e", delimiter=",")
-    return Path(folder)
+    return Path(folder).expanduser()
 
 
 def _rendered(model: Description, single: bool, names: list[str]) -> dict[str, str]:

@@ -51,4 +51,4 @@ def export(
         (draft / "README.md").write_text(readme, encoding="utf-8")
         if history is not None:
             np.savetxt(draft / "history.csv", history, fmt="%.16e", delimiter=",")
-    return Path(folder)
+    return Path(folder).expanduser()

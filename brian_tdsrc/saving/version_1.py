@@ -74,7 +74,7 @@ class _Migration:
         fitted |= {"selection_results": Search().table(settings)}
         fitted |= {"input_layout": saved["input_labels"]}
         if "classes" in saved:
-            return fitted | {"classes": saved["classes"]}
+            return fitted | {"classes": saved["classes"], "spike_step": None}
         if "output_labels" in saved:
             return fitted | {"reservoir_gain": None, "output_layout": saved["output_labels"]}
         series, history = self._series(saved), saved["history"]

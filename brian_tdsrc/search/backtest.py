@@ -117,7 +117,8 @@ def _origin_rows(n_samples: int, horizon: int, start: Any, origins: Any) -> IntA
 
 def _check_first_origin(fitted: list[Any], values: FloatArray, first: int) -> None:
     """Refuse an origin that lies in the training data, or too early for the models' lags."""
-    if first < (n_known := _n_known(fitted[0], values)):
+    history = getattr(fitted[0], "history_", ())[: len(values)]  # training may have gone further
+    if first < (n_known := len(history)) and np.array_equal(history, values[:n_known]):
         raise ValueError(
             f"model was fitted on the first {n_known:,} samples of series, so it has seen what "
             f"follows row {first:,}. Move start or origins to row {n_known:,}, or pass refit=True."

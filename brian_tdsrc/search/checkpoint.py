@@ -53,7 +53,7 @@ def open_checkpoint(
     keys: list[Any] = [range(len(runs)), range(len(readouts))]
     if path is not None:
         keys = [fingerprints(function, runs), fingerprints(function, readouts)]
-        path = Path(path)
+        path = Path(path).expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:

@@ -32,8 +32,8 @@ class Request:
         """Check the `arguments`. A setting that the estimator does not have is never chosen."""
         if arguments.get("learning") is not None:
             raise ValueError(
-                "A model that learns by FORCE drives its own reservoir, so readouts cannot share a "
-                "simulation. Use fit, and compare settings with sweep."
+                "tune and shared_simulation try many readouts on one simulation, but a model that "
+                "learns by FORCE drives its own. Use fit, and compare settings with sweep."
             )
         values = _with_defaults(arguments, reservoir, kind)
         free = {name for name, value in values.items() if _is_auto(value)} - _NEVER_AUTOMATIC

@@ -4,7 +4,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from brian2 import Network, StateMonitor, pA
+from brian2 import Network, StateMonitor, ms, pA
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -112,6 +112,15 @@ def test_labels_of_any_type(names):
     assert model.predict(X).tolist() == labels
     assert model.score(X, pd.Series(labels)) == 1
     assert model.decision_function(X).shape == (20,)
+
+
+def test_named_units_are_matched_by_name_also_where_spikes_become_rates():
+    trains = [[10, 20, 30, 90] * ms, [90] * ms]
+    X, y = [{"a": trains[k], 1: trains[1 - k]} for k in (0, 1)] * 3, [0, 1] * 3
+    model = Classifier("none").fit(X, y)
+    assert model.predict([dict(reversed(trial.items())) for trial in X]).tolist() == y
+    with pytest.raises(ValueError, match="same neurons"):
+        model.predict([{"b": trains[0], 1: trains[1]}])
 
 
 def test_arrays_lists_and_frames_are_all_trials():

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import neo
@@ -19,6 +20,7 @@ from sklearn.metrics import r2_score
 from brian_tdsrc import (
     ESN,
     Decoder,
+    Ensemble,
     ModelFileError,
     Spikes,
     datasets,
@@ -251,6 +253,17 @@ def test_a_stream_takes_times_and_refuses_to_go_back(decoder):
         stream.step(Spikes([], [] * ms), at=1 * second)
     silence = stream.step(Spikes([], [] * ms), at=2.5 * second)
     assert_allclose(silence, decoder.predict(first.between(0 * ms, 3 * second), at=2.5 * second))
+
+
+def test_a_copy_of_a_stream_has_a_state_of_its_own(decoder):
+    stream, first = decoder.stream(), SPIKES.between(0 * ms, 2 * second)
+    twin = copy.copy(stream)
+    assert_array_equal(stream.step(first), twin.step(first))
+
+
+def test_an_ensemble_refuses_a_decoder():
+    with pytest.raises(TypeError, match="cannot hold a Decoder"):
+        Ensemble(LINEAR).fit(SPIKES, TRAIN)
 
 
 def test_models_and_streams_are_saved_whole(ahead, linear, tmp_path):

@@ -70,6 +70,9 @@ def test_a_cue_chooses_the_pattern(tmp_path):
     pieces = [stream.step(cue[:50]), [stream.step(1.0), stream.step(1.0)], stream.step(cue[:48])]
     assert_allclose(np.concatenate(pieces), made[:100], atol=1e-9)
     assert np.isfinite(stream.update(pattern[52:100])).all()
+    stream.step(1.0)
+    stream.save(tmp_path / "stream.tdsrc")
+    assert_array_equal(load(tmp_path / "stream.tdsrc").step(cue[:5]), stream.step(cue[:5]))
 
 
 def test_rows_of_no_weight_are_not_learnt():

@@ -123,3 +123,11 @@ def test_what_cannot_be_exported_says_why_and_writes_nothing(model, tmp_path):
 def test_whole_numbers_get_a_type_that_holds_them():
     types = [table("a", [0, most], False).split()[2] for most in (1, 2**15 - 1, 2**15, 2**31)]
     assert types == ["int16_t", "int16_t", "int32_t", "int64_t"]
+
+
+def test_a_tilde_stands_for_the_home_folder(model, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert model.export("~/program", engine="c") == tmp_path / "program"
+    assert (tmp_path / "program" / "model.c").exists()

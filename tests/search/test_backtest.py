@@ -147,6 +147,10 @@ def test_a_model_of_another_series_starts_from_rest():
         ({"refit": "no"}, "refit"),
         ({"refit": False}, "not fitted"),
         ({"refit": False, "model": baselines.linear(4).fit(SERIES)}, "has seen"),
+        (
+            {"refit": False, "model": baselines.linear(4).fit(SERIES), "series": SERIES[:-9]},
+            "has seen",
+        ),
         ({"refit": False, "model": baselines.linear(4).fit(-SERIES), "start": 3}, "more than 3"),
     ],
 )
