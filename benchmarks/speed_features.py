@@ -1,5 +1,6 @@
 """Each interface at a usual size and at ten times that, and the memory of a long fit."""
 
+import itertools
 import subprocess
 import sys
 from functools import partial
@@ -13,7 +14,7 @@ from speed_spiking import arrays_of, build, lorenz, workload
 from timing import Wanted, in_turn, print_header, readable, seconds, timer
 
 import brian_tdsrc as tdsrc
-from brian_tdsrc import analysis, datasets
+from brian_tdsrc import analysis, datasets, encode
 
 LONG_FIT = """
 import numpy as np
@@ -27,6 +28,63 @@ print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
 
 def jobs(folder: Path, size: int) -> dict:
     """What to time, with inputs that are `size` times the usual."""
+    return series_jobs(folder, size) | network_jobs(folder, size) | spike_jobs(size)
+
+
+def network_jobs(folder: Path, size: int) -> dict:
+    equations = "dv/dt = (I + g - v) / (20*ms) : volt\ndg/dt = -g / (5*ms) : volt\nI : volt"
+    cells = b2.NeuronGroup(400 * size, equations, "exact", threshold="v > 15*mV", reset="v = 0*mV")
+    synapses = b2.Synapses(cells, cells, "w : volt", on_pre="g += w", delay=1 * ms)
+    synapses.connect(p=0.1 / size)
+    synapses.w = "randn() * 3*mV"
+    ports = {"input": (cells, "I"), "output": cells, "sample_duration": 20 * ms}
+    copied = partial(tdsrc.from_brian, b2.Network(cells, synapses), **ports, random_state=0)
+    series = datasets.mackey_glass(2000)
+    model = tdsrc.Forecaster(copied(), n_lags=1, alpha=1e-6, passthrough=False).fit(series[:300])
+    cortical = tdsrc.SpikingReservoir.cortical(200 * size, random_state=0)
+    latency = tdsrc.Forecaster(tdsrc.SpikingReservoir.latency(), random_state=0)
+    force = tdsrc.Forecaster(tdsrc.SpikingReservoir(random_state=0), learning=tdsrc.Force())
+    esn, long = tdsrc.ESN(400 * size, random_state=0), datasets.mackey_glass(2000 * size)
+    small, names = workload(80 * size), itertools.count()
+    return {
+        "`from_brian`, 400 cells": copied,
+        "`Forecaster.fit` on that copy, 2,000 samples": partial(
+            tdsrc.Forecaster(copied(), random_state=0).fit, series
+        ),
+        "`save` of such a model": partial(model.save, folder / "copied.tdsrc"),
+        "`export` of it as C": lambda: model.export(folder / f"c{size}_{next(names)}", engine="c"),
+        "`cortical(200).fit`, which reaches a target rate": partial(cortical.fit, series),
+        "`Forecaster.fit` on `latency()`, 2,000 samples": partial(latency.fit, long),
+        "`Forecaster.fit` by FORCE, 2,000 samples": partial(force.fit, long),
+        "`Forecaster.fit` on an ESN of 400 units": partial(tdsrc.Forecaster(esn).fit, lorenz()),
+        "`AnomalyDetector.fit`, 2,000 samples": partial(tdsrc.AnomalyDetector().fit, long),
+        **{
+            f"`{name}`, 80 neurons": partial(getattr(analysis, name), small)
+            for name in ("ranks", "processing_capacity", "perturbation_growth")
+        },
+    }
+
+
+def spike_jobs(size: int) -> dict:
+    rng, times = np.random.default_rng(0), np.arange(6000 * size) * 0.05
+    position = np.sin(times / 3) + np.sin(times / 1.3)
+    rates = 20 * np.exp(-4 * (position[:, None] - np.linspace(-2, 2, 50)) ** 2) * b2.Hz
+    encoded = partial(encode.poisson, rates, dt=50 * ms, random_state=0)
+    spikes, decoder = encoded(), tdsrc.Decoder(random_state=0)
+    patterns = rng.uniform(0, 60, (3, 25, 20)) * b2.Hz
+    labels = rng.integers(3, size=100 * size)
+    trials = [encode.poisson(patterns[k], dt=20 * ms, random_state=rng) for k in labels]
+    liquid = tdsrc.Classifier(tdsrc.SpikingReservoir.maass(), random_state=0)
+    return {
+        "`encode.poisson`, 50 units for 5 minutes": encoded,
+        "`firing_statistics` of those spikes": partial(analysis.firing_statistics, spikes),
+        "`Decoder.fit` on them": partial(decoder.fit, spikes, position, times=times * b2.second),
+        "`Decoder.predict` on them": partial(decoder.predict, spikes, at=times * b2.second),
+        "`Classifier.fit` on `maass()`, 100 trials of spikes": partial(liquid.fit, trials, labels),
+    }
+
+
+def series_jobs(folder: Path, size: int) -> dict:
     rng, series = np.random.default_rng(0), np.resize(lorenz(), (4000 * size, 3))
     settings = {"n_lags": 5, "lag_step": 1, "alpha": 1e-6, "random_state": 0}
     model = tdsrc.Forecaster(workload(80), **settings).fit(series)

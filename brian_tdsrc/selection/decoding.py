@@ -126,7 +126,8 @@ class DecoderSearch:
         self.max_filters = min(max(MAX_COLUMNS // len(self.resting), 1), MAX_FILTERS)
         # A filter must forget within a fold, or it could only tell the time.
         self.slowest = max(len(targets) * dt / (4 * N_FOLDS), 32 * dt, 9 * lookahead)
-        self.best, self.alpha, self.hidden_seed = Candidate(0), 0.1, rng.integers(2**31)
+        self.best, self.hidden_seed = Candidate(0), rng.integers(2**31)
+        self.alpha = self.hidden_alpha = 0.1  # where each stage's search for a penalty starts
         self.losses: dict[Candidate, FloatArray] = {}
         self.rates: dict[tuple[float, float], np.ndarray] = {}  # the least recently used first
         self.tried: list[dict[str, Any]] = []
@@ -240,7 +241,9 @@ class DecoderSearch:
         drive = parts.reshape(len(parts), -1) @ mixing
         scale = np.maximum(drive.std(axis=0), 1e-12)
         hidden = np.maximum(drive / scale + bias, 0)
-        return Expansion(mixing / scale, bias, cross_validate([hidden], residuals, folds, n, 0.1))
+        ridge = cross_validate([hidden], residuals, folds, n, self.hidden_alpha)
+        self.hidden_alpha = min(ridge.alpha, 1.0)  # far above that the loss is too flat to walk on
+        return Expansion(mixing / scale, bias, ridge)
 
     def _search_blocks(self, candidate: Candidate) -> Iterator[FloatArray]:
         """The features on the rows of the search. Candidates share filters, so those are kept."""
