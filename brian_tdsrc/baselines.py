@@ -1,5 +1,6 @@
 """Models with no reservoir, which a `Forecaster` has to beat. They have its methods."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from .series import Series
 __all__ = ["Autoregression", "linear", "mlp", "persistence"]
 
 
+@dataclass(eq=False, repr=False)
 class Autoregression(Saveable, OneStepModel, BaseEstimator):
     """A forecaster that maps the latest samples to the next one by any scikit-learn regressor.
 
@@ -45,14 +47,14 @@ class Autoregression(Saveable, OneStepModel, BaseEstimator):
     [1.0, 2.0, 1.0, 3.0]
     """
 
-    regressor_: Any
-    preprocessing_: Preprocessing
-    n_lags_: int
+    regressor: Any
+    _: KW_ONLY
+    n_lags: int = 30
+    difference: bool = False
 
-    def __init__(self, regressor: Any, *, n_lags: int = 30, difference: bool = False) -> None:
-        self.regressor = regressor
-        self.n_lags = n_lags
-        self.difference = difference
+    regressor_: Any = field(init=False)
+    preprocessing_: Preprocessing = field(init=False)
+    n_lags_: int = field(init=False)
 
     @property
     def n_features_in_(self) -> int:

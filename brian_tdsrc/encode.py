@@ -18,8 +18,7 @@ from .checks import MAX_VALUES, number, random_generator, within_limit
 from .series import Series, same_step
 from .series.reading import IN_SECONDS
 from .series.units import brian_units, conversion_factor
-from .spiking.sources import Source
-from .spiking.spikes import spikes_of
+from .spiking.spikes import spikes_in_seconds
 from .units import seconds, value_in
 
 __all__ = ["delta", "latency", "poisson"]
@@ -174,7 +173,7 @@ def _encoded(series: Series, dt: Any, cells_a_channel: int, code: Callable[..., 
         start = float(times[0]) if times is not None and series.container in IN_SECONDS else 0.0
         cells, positions = code(values, step)
         span = start, start + len(values) * step
-        trials.append(spikes_of(Source(cells, start + positions * step, 0.0, size, *span)))
+        trials.append(spikes_in_seconds(cells, start + positions * step, size, *span))
     return trials if series.nested or len(trials) > 1 else trials[0]
 
 

@@ -15,9 +15,9 @@ from .estimators.ensemble import MAX_MEMBERS, Ensemble
 from .estimators.forecaster import Forecaster
 from .estimators.regressor import Regressor
 from .estimators.stream import LatestStep, Stream
+from .pipeline.alarms import N_NAMED, AlarmRule, Drift, Findings, Watch
 from .pipeline.decoding import Decoding, FilterBank
 from .pipeline.fitted import Pipeline
-from .pipeline.watching import N_NAMED, AlarmRule, Drift, Findings, Watch
 from .reservoirs.relay import Relay
 from .saving import KINDS, is_model
 from .saving.archive import read_archive
@@ -25,6 +25,7 @@ from .saving.classes import estimator, record, with_subclasses
 from .saving.codec import Reader, typed
 from .saving.parts import agree, resumed, sizes
 from .saving.version_1 import builders_for_version_1
+from .spiking.afferents import input_cells
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -60,7 +61,7 @@ def _check_reservoir_model(model: Any, n_outputs: int) -> None:
     pipeline, settings = model.pipeline_, model.settings_
     n_channels = len(model.scaler_.mean_)
     if not n_channels and isinstance(model, Classifier):  # its reservoir takes spikes
-        n_channels = _n_input_cells(pipeline.reservoir)
+        n_channels = input_cells(pipeline.reservoir.circuit_).size
     agree("the channels", model.n_features_in_, n_channels)
     agree("the window", settings.input_delays.tolist(), pipeline.input_delays.tolist())
     agree("the target", pipeline.forecasts, isinstance(model, Forecaster))
@@ -79,16 +80,12 @@ def _check_reservoir_model(model: Any, n_outputs: int) -> None:
         shaped("trial_rows_", model.trial_rows_, None, n_columns * n_parts + n_outputs + 1)
 
 
-def _n_input_cells(reservoir: Any) -> int:
-    circuit = reservoir.circuit_
-    return circuit.populations[circuit.spike_input].size
-
-
 def _check_relay(relay: Relay) -> None:
     n_samples = whole_number("n_samples", relay.n_samples, 0, 2**42)
     cells = shaped("cells", relay.cells, len(relay.steps), dtype=np.int64)
-    whole_number("An input cell", cells.max(initial=0), 0, _n_input_cells(relay.reservoir) - 1)
-    first = n_samples * relay.reservoir.circuit_.steps_per_sample
+    circuit = relay.reservoir.circuit_
+    whole_number("An input cell", cells.max(initial=0), 0, input_cells(circuit).size - 1)
+    first = n_samples * circuit.steps_per_sample
     whole_number("The step of a spike", relay.steps.min(initial=first), low=first)
     typed("The simulation", relay.simulation, object)  # its engine checks the state
 
@@ -176,7 +173,7 @@ def _check_decoder_stream(stream: DecoderStream) -> None:
     shaped("levels", stream.levels, *stream.decoding.mean.shape)
     n_units = whole_number("The number of units", stream.n_units)
     if stream.relay is not None:
-        agree("the units", n_units, _n_input_cells(stream.relay.reservoir))
+        agree("the units", n_units, input_cells(stream.relay.reservoir.circuit_).size)
     agree("the units", n_units, len(stream.unit_names or range(n_units)))
     agree("the outputs", stream.layout.n_channels, len(stream.decoding.intercept))
     number("level", stream.levels.min(), low=0)

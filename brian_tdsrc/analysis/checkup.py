@@ -18,9 +18,9 @@ from ..estimators.forecaster import Forecaster
 from ..pipeline.limits import OutOfRangeWarning
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings
+from ..reservoirs.added_bias import tested_variables
 from ..reservoirs.base import NO_WINDOW, Reservoir
 from ..reservoirs.circuit import CircuitReservoir
-from ..reservoirs.drift import tested_variables
 from ..reservoirs.imported import ImportedReservoir
 from ..series import Layout, Series
 from ..spiking.circuit import Circuit, Population
@@ -64,7 +64,7 @@ def health(model: Any, series: Any = None) -> HealthReport:
         )
     if isinstance(model, ReservoirModel):
         check_is_fitted(model)
-        if not getattr(model.reservoir_, "takes_signal", True):
+        if not model.reservoir_.takes_signal:
             raise TypeError("health feeds a signal, and this model takes spikes. Use simulate.")
     if series is None and not isinstance(model, Forecaster):
         raise ValueError("series is missing. Pass some typical input, such as the training data.")

@@ -127,7 +127,7 @@ def perturbation_growth(
 
 
 def _fitted(reservoir: Any, rng: np.random.Generator) -> Reservoir:
-    if not isinstance(reservoir, Reservoir) or not getattr(reservoir, "takes_signal", True):
+    if not isinstance(reservoir, Reservoir) or not reservoir.takes_signal:
         raise TypeError(
             f"reservoir must be a reservoir whose input is a signal, not {reservoir!r}. For a "
             'model, pass its reservoir_, and give from_brian input=(group, "variable").'

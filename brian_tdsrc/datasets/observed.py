@@ -54,9 +54,9 @@ def hippocampus() -> tuple["Spikes", "pd.DataFrame"]:
     import numpy as np
     import pandas as pd
 
-    from ..spiking.spikes import Source, spikes_of
+    from ..spiking.spikes import spikes_in_seconds
 
     with files(__package__).joinpath("hippocampus.npz").open("rb") as file, np.load(file) as data:
-        spikes = spikes_of(Source(data["unit"], data["spike_time"], 0.0, 31, 4430.0, 5380.0))
+        spikes = spikes_in_seconds(data["unit"], data["spike_time"], 31, 4430.0, 5380.0)
         times = pd.Index(data["time"], name="time")
         return spikes, pd.DataFrame(data["position"].astype(float), times, ["x", "y"])

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..checks import number
 from ..exporting.description import Description
 from ..parallel import using_cores
-from ..pipeline.watching import AlarmRule, Drift, Findings, Watch
+from ..pipeline.alarms import AlarmRule, Drift, Findings, Watch
 from ..saving import Saveable
 from ..selection.threshold import LEAST_JUDGED, calibrated
 from ..series import Layout, Series

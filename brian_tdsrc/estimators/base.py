@@ -156,7 +156,7 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
         Path
             The project's folder.
         """
-        from ..pipeline.export import export
+        from ..exporting.standalone import export_standalone
 
         check_is_fitted(self)
         if one_of("engine", engine, ["c", "cpp_standalone", "cuda_standalone"]) == "c":
@@ -167,9 +167,7 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
                 'model, use export(folder, engine="c").'
             )
         one_of('Unless engine is "c", precision', precision, ["double"])
-        model = self._description()
-        parts = model.names, model.history, model.classes, self.settings_
-        return export(self.pipeline_, folder, engine, *parts)
+        return export_standalone(self._description(), folder, engine)
 
     def _description(self) -> Description:
         layout, pipeline = self.input_layout_, self.pipeline_

@@ -1,7 +1,6 @@
 """From whole trials to labels."""
 
 import copy
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -14,7 +13,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import FloatArray, IntArray, as_series
+from ..arrays import FloatArray, as_series
 from ..checks import one_of, whole_number
 from ..exporting.description import Description
 from ..parallel import using_cores
@@ -23,14 +22,14 @@ from ..pipeline.pooling import pooled
 from ..pipeline.preprocessing import Preprocessing
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import TrialSettings
+from ..pipeline.staged_preprocessing import with_stages
 from ..pipeline.stages import InputStages
-from ..pipeline.staging import with_stages
 from ..pipeline.task import Task, with_noise
 from ..pipeline.training import input_range
 from ..pipeline.trial_means import TrialMeans
 from ..readout.delay_readout import DelayReadout
 from ..readout.predictor import Predictor
-from ..reservoirs.absent import NoReservoir
+from ..reservoirs.no_reservoir import NoReservoir
 from ..reservoirs.recording import Recording, VariablesToRecord, outputs_to_record
 from ..reservoirs.spiking import SpikingReservoir
 from ..selection.arguments import Request
@@ -38,10 +37,11 @@ from ..selection.search import Search
 from ..selection.trial_choice import best_for_trials, ridge_strengths
 from ..series import Layout, Series
 from ..series.containers import holds_spikes, refuse_spikes
+from ..spiking.afferents import input_cells
 from ..spiking.rates import filter_spikes
 from ..spiking.spikes import Spikes, read_trials
 from .base import ReservoirModel
-from .scoring import checked_weights
+from .labels import accuracy, classes_and_targets, read_labels, trial_weights, unwrapped, winning
 
 _SAMPLES_A_TRIAL = 32
 
@@ -142,12 +142,12 @@ class Classifier(ClassifierMixin, ReservoirModel):
             The fitted model.
         """
         trials, layout, spike_step = self._training_trials(X)
-        labels = _read_labels(y, len(trials))
-        weights = _trial_weights(sample_weight, len(labels))
+        labels = read_labels(y, len(trials))
+        weights = trial_weights(sample_weight, len(labels))
         reservoir, seed = self._with_reservoir(trials, layout)._seeded_reservoir()
         washout = whole_number("washout", self.washout or 0, low=0)
         counted = np.flatnonzero(weights)
-        classes, targets = _encoded(labels[counted])
+        classes, targets = classes_and_targets(labels[counted])
         are_spikes, arguments = isinstance(trials[0], Spikes), vars(self).copy()
         if self.pooling is None and self.delays is None and self.n_lags in (None, "auto"):
             arguments["pooling"] = "auto"
@@ -325,7 +325,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     @property
     def _takes_spikes(self) -> bool:
-        return not getattr(self.reservoir_, "takes_signal", True)
+        return not self.reservoir_.takes_signal
 
     def _training_trials(self, X: Any) -> tuple[list[Any], Layout, float | None]:
         """`Spikes` or signals, their layout, and the step at which any spikes became rates."""
@@ -336,7 +336,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
         layout = Layout(spikes[0].n_neurons, False, list(spikes[0].names or ()) or None)
         if self.reservoir is None or getattr(self.reservoir, "can_take_spikes", False):
             if circuit := getattr(self.reservoir, "circuit", None):  # some inputs may never fire
-                layout = replace(layout, n_channels=circuit.populations[circuit.spike_input].size)
+                layout = replace(layout, n_channels=input_cells(circuit).size)
             return spikes, layout, None
         step = _typical_step(spikes)
         return Series.read("X", _rates(spikes, step)).trials, replace(layout, units="Hz"), step
@@ -393,18 +393,6 @@ def _typical_step(trials: list[Spikes]) -> float:
     return float(np.median([trial.duration_ for trial in trials])) / _SAMPLES_A_TRIAL
 
 
-def winning(decisions: FloatArray) -> IntArray:
-    """The position in `classes_` of each trial's class."""
-    return decisions.argmax(axis=1) if decisions.ndim == 2 else (decisions > 0).astype(np.int64)
-
-
-def accuracy(y: Any, predicted: NDArray[Any], sample_weight: Any = None) -> float:
-    """Unlike scikit-learn's, it takes labels such as 0.5, (1, 2) or members of an enum."""
-    pairs = zip(_read_labels(y, len(predicted)), predicted, strict=True)
-    weights = _trial_weights(sample_weight, len(predicted))
-    return float(np.average([label == guess for label, guess in pairs], weights=weights))
-
-
 def _rates(trials: list[Spikes], step: float) -> list[Any]:
     return [filter_spikes(trial, tau=step * second, dt=step * second) for trial in trials]
 
@@ -415,7 +403,7 @@ def _listed(X: Any, n_channels: int = 1) -> Any:
         return X
     if sparse.issparse(X):
         raise TypeError("X is a sparse matrix. Pass a dense one: X.toarray().")
-    X = _unwrapped(X)
+    X = unwrapped(X)
     table = getattr(X, "ndim", 0) == 2
     rows = X.to_numpy() if isinstance(X, pd.DataFrame) else X
     trials = list(rows) if np.iterable(rows) and not isinstance(rows, dict) else []
@@ -430,54 +418,9 @@ def _listed(X: Any, n_channels: int = 1) -> Any:
     return trials
 
 
-def _unwrapped(values: Any) -> Any:
-    """An object that offers nothing but `__array__`, as that array."""
-    return (
-        np.asarray(values) if hasattr(values, "__array__") and not np.iterable(values) else values
-    )
-
-
-def _read_labels(y: Any, n_trials: int) -> pd.Index:
-    y = _unwrapped(y)
-    if not np.iterable(y) or isinstance(y, str) or getattr(y, "ndim", 1) != 1:
-        raise ValueError("y must be a flat list or array, with one label for each trial.")
-    labels = pd.Index(list(y), tupleize_cols=False)
-    if len(labels) != n_trials:
-        raise ValueError(
-            f"X has {n_trials} trials and y has {len(labels)} labels. Pass one for each trial."
-        )
-    if labels.hasnans:
-        raise ValueError(
-            f"y has no label for trial {labels.isna().argmax()}. Leave that trial out."
-        )
-    return labels
-
-
-def _encoded(labels: pd.Index) -> tuple[NDArray[Any], FloatArray]:
-    """The classes, and for each trial a row with 1 for its class and -1 for the others."""
-    classes = labels.unique()
-    if len(classes) < 2:
-        raise ValueError(
-            f"y has one class, {classes.item()!r}. Pass trials of two classes or more."
-        )
-    with suppress(TypeError):  # labels that have no order stay as they came
-        classes = classes.sort_values()
-    targets = np.where(classes.get_indexer(labels)[:, None] == np.arange(len(classes)), 1.0, -1.0)
-    return classes.to_numpy(), targets[:, 1:] if len(classes) == 2 else targets
-
-
 def _check_lengths(trials: list[FloatArray], washout: int) -> None:
     for k, trial in enumerate(trials):
         if len(trial) <= washout:
             raise ValueError(
                 f"X[{k}] has {len(trial)} samples, and the washout takes {washout}. Lower washout."
             )
-
-
-def _trial_weights(sample_weight: Any, n_trials: int) -> FloatArray:
-    if sample_weight is None:
-        return np.ones(n_trials)
-    (weights, *others) = checked_weights(Series.read("sample_weight", np.asarray(sample_weight)))
-    if others or len(weights) != n_trials:
-        raise ValueError(f"sample_weight must hold one number for each of the {n_trials} trials.")
-    return weights

@@ -24,8 +24,7 @@ from ..selection.decoding import DecoderSearch, Epoch
 from ..selection.folds import N_FOLDS
 from ..series import Layout, Series
 from ..series.containers import class_names
-from ..spiking.sources import Source
-from ..spiking.spikes import Spikes, is_one_recording, read_spikes, read_trials, spikes_of
+from ..spiking.spikes import Spikes, is_one_recording, read_spikes, read_trials, spikes_in_seconds
 from ..units import one_time, seconds
 from .decoder_stream import DecoderStream
 from .exportable import Exportable
@@ -316,7 +315,7 @@ def _with_reservoir(epochs: list[Epoch], reservoir: Any, lookahead: float) -> li
         # An input is put at the start of its step, so the answer counts as one step later.
         indices = np.append(spikes.indices, run.spike_indices + spikes.n_neurons)
         stamps = np.append(spikes.times_, start + dt + run.spike_times)
-        joined.append(Epoch(spikes_of(Source(indices, stamps, 0.0, size, start)), times))
+        joined.append(Epoch(spikes_in_seconds(indices, stamps, size, start), times))
     return joined
 
 

@@ -11,8 +11,7 @@ from ..pipeline.decoding import Decoding
 from ..reservoirs.relay import Relay
 from ..saving import Saveable
 from ..series import Layout
-from ..spiking.sources import Source
-from ..spiking.spikes import read_spikes, spikes_of
+from ..spiking.spikes import read_spikes, spikes_in_seconds
 from ..time_grid import grid_position
 from .stamps import read_stamps, stamped
 
@@ -91,13 +90,13 @@ class DecoderStream(Saveable):
         relay, coming = self.relay, None
         if relay is not None:
             until = (times[-1] if len(times) else self.latest) + filters.lookahead
-            own = spikes_of(Source(new.indices, new.times_, 0.0, self.n_units, start))
+            own = spikes_in_seconds(new.indices, new.times_, self.n_units, start)
             relay, certain, coming = relay.advanced(own, until)
             both = np.append(both[0], certain[0] + self.n_units), np.append(both[1], certain[1])
-        held = read = spikes_of(Source(*both, 0.0, size, start))
+        held = read = spikes_in_seconds(*both, size, start)
         if coming is not None:
             both = np.append(both[0], coming[0] + self.n_units), np.append(both[1], coming[1])
-            read = spikes_of(Source(*both, 0.0, size, start))
+            read = spikes_in_seconds(*both, size, start)
         rows = np.empty((0, self.layout.n_channels))
         if len(times):
             levels = self.levels.copy()  # a copy of this stream shares the old array

@@ -1,7 +1,7 @@
 """Several seeds of one model, as one model."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +15,9 @@ from ..exporting.description import Description
 from ..parallel import in_threads, using_cores
 from ..saving import Saveable
 from ..series import Series
-from .classifier import accuracy, winning
 from .decoder import Decoder
 from .exportable import Exportable
+from .labels import accuracy, winning
 from .scoring import aligned, r_squared, with_next_samples
 
 MAX_MEMBERS = 1000
@@ -28,6 +28,7 @@ def _if_model_has(method: str) -> Any:
     return available_if(lambda ensemble: hasattr(ensemble.model, method))
 
 
+@dataclass(eq=False, repr=False)
 class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
     """The mean of several copies of a model, each with a reservoir and settings of its own.
 
@@ -58,15 +59,13 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
     True
     """
 
-    members_: list[Any]
+    model: Any
+    n_members: int = 5
+    _: KW_ONLY
+    random_state: Any = None
+    n_jobs: int | None = -1
 
-    def __init__(
-        self, model: Any, n_members: int = 5, *, random_state: Any = None, n_jobs: int | None = -1
-    ) -> None:
-        self.model = model
-        self.n_members = n_members
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    members_: list[Any] = field(init=False)
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.model)

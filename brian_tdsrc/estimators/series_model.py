@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..parallel import using_cores
-from ..pipeline.staging import with_stages
+from ..pipeline.staged_preprocessing import with_stages
 from ..pipeline.task import Task
 from ..readout.delay_readout import DelayReadout
 from ..readout.force import Force
@@ -16,7 +16,7 @@ from ..reservoirs.base import Reservoir
 from ..selection.arguments import Request
 from ..selection.choosing import Outcome, choose_and_fit
 from ..selection.force import fit_with_learning
-from ..selection.sharing import SharedSimulation
+from ..selection.shared_simulation import SharedSimulation
 from .base import ReservoirModel
 
 

@@ -1,1 +1,1 @@
-"""A fitted model as plain C99, which needs no heap, no I/O and no Python."""
+"""A fitted model as a program that needs no Python: in plain C99, or as Brian's own project."""

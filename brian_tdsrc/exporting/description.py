@@ -1,13 +1,16 @@
-"""All that the C templates need to know of a fitted estimator, as plain data."""
+"""All that an export needs to know of a fitted estimator, as plain data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from ..arrays import FloatArray
+from ..pipeline.alarms import AlarmRule, Drift
 from ..pipeline.decoding import Decoding
 from ..pipeline.fitted import Pipeline
-from ..pipeline.watching import AlarmRule, Drift
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,3 +47,8 @@ class Description:
         """A forecast needs more samples than this before it."""
         pipelines = [model.pipeline for model in self.members or [self]]
         return max(min(part.reach, part.washout) for part in pipelines if part is not None)
+
+    def write_history(self, folder: Path) -> None:
+        """Write the training series, if there is one, for the program to continue."""
+        if self.history is not None:
+            np.savetxt(folder / "history.csv", self.history, fmt="%.16e", delimiter=",")

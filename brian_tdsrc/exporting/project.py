@@ -14,9 +14,9 @@ from ..checks import one_of
 from ..engines.c.reservoir import reservoir_code
 from ..engines.statements.program import NotFusable
 from ..files import filling
-from ..pipeline import stages, watching
+from ..pipeline import alarms, stages
 from ..pipeline.limits import MARGIN
-from ..pipeline.staging import stages_of
+from ..pipeline.staged_preprocessing import stages_of
 from ..reservoirs.circuit import CircuitReservoir
 from ..reservoirs.esn import ESN
 from ..spiking.circuit import Circuit
@@ -31,7 +31,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.globals |= {"np": np, "quoted": quoted, "stages_module": stages, "watching": watching}
+_TEMPLATES.globals |= {"np": np, "quoted": quoted, "stages_module": stages, "alarms": alarms}
 _SPARE_SPIKES, _BURST = 1024, 8  # a queue holds this many, and so many times the mean rate
 _HIGHEST_RATE = 500  # Hz, of all input units at once, for which a reservoir has room
 
@@ -47,8 +47,7 @@ def export_c(model: Description, folder: str | os.PathLike[str], precision: str)
                 files[f"member{k}{name[-2:]}"] = re.sub(r"\bMODEL_", f"MEMBER{k}_", text)
         for name, text in files.items():
             (draft / name).write_text(text, encoding="utf-8")
-        if model.history is not None:
-            np.savetxt(draft / "history.csv", model.history, fmt="%.16e", delimiter=",")
+        model.write_history(draft)
     return Path(folder).expanduser()
 
 

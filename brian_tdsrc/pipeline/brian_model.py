@@ -14,7 +14,7 @@ from ..objects.signals import LoopSwitch, Signal
 from .fitted import Pipeline
 from .limits import MARGIN, widened
 from .scaler import Scaler
-from .staging import StagedPreprocessing
+from .staged_preprocessing import StagedPreprocessing
 
 
 class BrianModel(PredictorGroup):

@@ -16,7 +16,7 @@ from .training import Fit, default_washout, input_range
 def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reservoir) -> Fit:
     """Run each trial from rest, with the weights that the trials before it have left."""
     check_learning(force, settings.n_features(reservoir), n_copies=4)
-    if not getattr(reservoir, "takes_signal", True):
+    if not reservoir.takes_signal:
         raise ValueError("FORCE feeds the output back, so the reservoir needs a signal as input.")
     data, washout = task.scaled(False, False), default_washout(task, reservoir, settings.reach)
     n_outputs, fed = data.targets[0].shape[1], data.inputs

@@ -1,7 +1,7 @@
 """The delay stack and its ridge regression, as a scikit-learn regressor."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ _LAYOUTS = {"X": "input_layout_", "y": "output_layout_", "inputs": "passthrough_
 Trial = tuple[FloatArray, FloatArray, FloatArray]  # features, targets, passthrough inputs
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Ridge regression on delayed copies of any features, such as firing rates.
 
@@ -76,33 +77,22 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
     [0.0, 0.0, 1.0]
     """
 
-    weights_: ReadoutWeights
-    alpha_: float
-    moments_: Moments
-    online_: RecursiveReadout | None  # the state of `adapt`
-    input_layout_: Layout
-    output_layout_: Layout
-    passthrough_layout_: Layout
-    next_time_: pd.Index | None  # where the stream of `partial_fit` and `adapt` goes on
+    n_lags: int = 1
+    lag_step: int = 1
+    delays: Sequence[int] | None = None
+    powers: Sequence[int] = (1,)
+    lag_decay: float = 1.0
+    alpha: float | str = "auto"
+    washout: int | None = None
 
-    def __init__(
-        self,
-        *,
-        n_lags: int = 1,
-        lag_step: int = 1,
-        delays: Sequence[int] | None = None,
-        powers: Sequence[int] = (1,),
-        lag_decay: float = 1.0,
-        alpha: float | str = "auto",
-        washout: int | None = None,
-    ) -> None:
-        self.n_lags = n_lags
-        self.lag_step = lag_step
-        self.delays = delays
-        self.powers = powers
-        self.lag_decay = lag_decay
-        self.alpha = alpha
-        self.washout = washout
+    weights_: ReadoutWeights = field(init=False)
+    alpha_: float = field(init=False)
+    moments_: Moments = field(init=False)
+    online_: RecursiveReadout | None = field(init=False)  # the state of `adapt`
+    input_layout_: Layout = field(init=False)
+    output_layout_: Layout = field(init=False)
+    passthrough_layout_: Layout = field(init=False)
+    next_time_: pd.Index | None = field(init=False)  # where `partial_fit` and `adapt` go on
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
@@ -141,18 +131,16 @@ class DelayReadout(MultiOutputMixin, RegressorMixin, BaseEstimator):
             Series.read("y", y),
             *([] if inputs is None else [Series.read("inputs", inputs)]),
         )
-        n_rows = 0
-        for trial in _trials(*data):
-            # Remainders carry over, so that even trials of one row are held out in proportion.
-            n_before, n_rows = n_rows, n_rows + max(len(trial[0]) - washout, 0)
-            cut = len(trial[0]) - automatic * (n_rows // HELD_OUT - n_before // HELD_OUT)
+        n_usable = [max(len(trial) - washout, 0) for trial in data[0].trials]
+        for trial, n_held_out in zip(_trials(*data), held_out_counts(n_usable), strict=True):
+            cut = len(trial[0]) - automatic * int(n_held_out)
             training.new_trial()
             training.add(*(part[:cut] for part in trial), skip=washout)
             if automatic:
                 validation.new_trial()
                 validation.add(*trial, skip=cut)
-        if automatic and n_rows < HELD_OUT:
-            raise ValueError(_too_few(n_rows) + data[0].transposed_hint)
+        if automatic and sum(n_usable) < HELD_OUT:
+            raise ValueError(_too_few(sum(n_usable)) + data[0].transposed_hint)
         self.fit_moments(training, validation)
         self._remember(*data)
         return self

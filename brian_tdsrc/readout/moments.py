@@ -190,24 +190,6 @@ class Moments:
             )
         return both
 
-    @readout_memory()
-    def select(self, delays: Any, powers: Any) -> "Moments":
-        """Return the moments of the same rows for some of the delays and powers."""
-        self._sum_waiting()
-        subset = replace(self.copy(), delays=delays, powers=powers)
-        blocks = np.add.outer(
-            _positions("delays", subset.delays, self.delays) * len(self.powers),
-            _positions("powers", subset.powers, self.powers),
-        )
-        stacked = np.add.outer(blocks * self.n_features, np.arange(self.n_features))
-        undelayed = np.arange(self.n_columns - self.n_inputs, self.n_columns + self.n_outputs)
-        columns = np.concatenate([stacked.ravel(), undelayed])
-        subset._history = self._history[len(self._history) - subset.delays[-1] :]
-        if self.n_samples:
-            subset._mean = self._mean[columns]
-            subset._scatter = self._scatter[np.ix_(columns, columns)]
-        return subset
-
     def weights(self, matrix: FloatArray) -> ReadoutWeights:
         """Complete weights of shape ``(n_columns, n_outputs)`` with their best intercept."""
         intercept = self.mean[self.n_columns :] - self.mean[: self.n_columns] @ matrix
@@ -279,9 +261,3 @@ class Moments:
         share, gap = n_new / (n_summed + n_new), mean - self._mean
         scatter += self._scatter
         return self._mean + share * gap, add_outer(scatter, gap, n_summed * share)
-
-
-def _positions(name: str, wanted: IntArray, held: IntArray) -> IntArray:
-    if not set(wanted.tolist()) <= set(held.tolist()):
-        raise ValueError(f"{name} must be among {held.tolist()}, not {wanted.tolist()}.")
-    return np.searchsorted(held, wanted)

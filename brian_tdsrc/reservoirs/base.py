@@ -106,6 +106,11 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """The settings that suit this reservoir, and those that are worth trying."""
 
     @property
+    def takes_signal(self) -> bool:
+        """Whether its input is a series. Otherwise it is spikes, or there is none."""
+        return True
+
+    @property
     def can_take_spikes(self) -> bool:
         """Whether `fit` takes spikes, which then arrive through synapses."""
         return False

@@ -17,8 +17,9 @@ from ..engines.gpu.simulation import GpuSimulation
 from ..engines.simulation import Run, Simulation
 from ..engines.statements.program import NotFusable
 from ..parallel import MOST_AT_ONCE
+from ..spiking.afferents import input_cells, input_events, samples_to_play
 from ..spiking.chains import chains_of, stage_times
-from ..spiking.circuit import NO_EVENTS, Circuit, Events
+from ..spiking.circuit import NO_EVENTS, Circuit
 from ..spiking.spikes import is_one_recording, read_spikes, read_trials
 from ..time_grid import grid_position
 from ..units import seconds, value_in, whole_steps
@@ -50,11 +51,6 @@ class CircuitReservoir(Reservoir):
     @abstractmethod
     def circuit_(self) -> Circuit:
         """The fitted reservoir as the plain values that every engine runs."""
-
-    @property
-    def takes_signal(self) -> bool:
-        """Whether its input is a series. Otherwise it is spikes, or there is none."""
-        return True
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Draw the weights, and remember the channels, units and sampling step of `X`.
@@ -243,7 +239,7 @@ class CircuitReservoir(Reservoir):
                 "This reservoir has no input. Use simulate(duration=...), or give from_brian "
                 'input=(group, "variable").'
             )
-        size, is_single = circuit.populations[circuit.spike_input].size, is_one_recording(X)
+        size, is_single = input_cells(circuit).size, is_one_recording(X)
         try:
             trials = [read_spikes("X", X)] if is_single else read_trials("X", X, size)
         except TypeError as error:
@@ -259,15 +255,14 @@ class CircuitReservoir(Reservoir):
     ) -> Any:
         """One converted run on the spikes `X`, or on no input, or a list of runs for trials."""
         circuit = self.circuit_
-        steps, sample = circuit.steps_per_sample, circuit.sample_duration
         trials: list[Any] = [None]
         is_single = X is None and duration is not None
         if not is_single:
             trials, is_single = self._spike_trials(X)
         if duration is None:
-            lengths = [max(math.ceil(trial.length(circuit.dt) / steps), 1) for trial in trials]
+            lengths = [samples_to_play(circuit, trial) for trial in trials]
         else:
-            length = float(grid_position(seconds("duration", duration), sample))
+            length = float(grid_position(seconds("duration", duration), circuit.sample_duration))
             if length % 1 or not length:
                 raise ValueError(
                     f"duration ({duration}) must be a whole number of samples of "
@@ -279,12 +274,7 @@ class CircuitReservoir(Reservoir):
         at_rest = self.start()
 
         def run(k: int) -> Any:
-            spikes = NO_EVENTS
-            if trials[k] is not None:
-                every = circuit.populations[circuit.spike_input or 0].every
-                ticks, cells = trials[k].on_grid(every * circuit.dt)
-                count = np.searchsorted(ticks * every, lengths[k] * steps)
-                spikes = Events(ticks[:count] * every, cells[:count])
+            spikes = input_events(circuit, trials[k], lengths[k]) if trials[k] else NO_EVENTS
             inputs = np.zeros((lengths[k], circuit.n_inputs))
             simulation = at_rest.copy(self.noise_seed_ + k)
             return convert(simulation.run(inputs, record=record, spikes=spikes))

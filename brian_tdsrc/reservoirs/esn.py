@@ -1,6 +1,7 @@
 """The echo state network."""
 
 import math
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .suggestions import RATE_UNITS, Suggestions
 _LONGEST_SETTLING = 200
 
 
+@dataclass(eq=False, repr=False)
 class ESN(Reservoir):
     """An echo state network: a sparse network of leaky rate units, and the usual baseline.
 
@@ -68,38 +70,25 @@ class ESN(Reservoir):
     (100, 25)
     """
 
-    weights_: sparse.sparray
-    input_weights_: FloatArray
-    bias_: FloatArray
-    projection_: FloatArray | None
-    leak_rate_: float
-    noise_mean_: float
-    noise_std_: float
+    n_neurons: int = 400
+    _: KW_ONLY
+    spectral_radius: float = 0.5
+    leak_rate: float = 1.0
+    input_scaling: float = 0.5
+    bias_scaling: float = 1.0
+    connectivity: float | None = None
+    noise_mean: float = 0.0
+    noise_std: float = 0.0
+    compression: float | None = None
+    random_state: Any = None
 
-    def __init__(
-        self,
-        n_neurons: int = 400,
-        *,
-        spectral_radius: float = 0.5,
-        leak_rate: float = 1.0,
-        input_scaling: float = 0.5,
-        bias_scaling: float = 1.0,
-        connectivity: float | None = None,
-        noise_mean: float = 0.0,
-        noise_std: float = 0.0,
-        compression: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_neurons = n_neurons
-        self.spectral_radius = spectral_radius
-        self.leak_rate = leak_rate
-        self.input_scaling = input_scaling
-        self.bias_scaling = bias_scaling
-        self.connectivity = connectivity
-        self.noise_mean = noise_mean
-        self.noise_std = noise_std
-        self.compression = compression
-        self.random_state = random_state
+    weights_: sparse.sparray = field(init=False)
+    input_weights_: FloatArray = field(init=False)
+    bias_: FloatArray = field(init=False)
+    projection_: FloatArray | None = field(init=False)
+    leak_rate_: float = field(init=False)
+    noise_mean_: float = field(init=False)
+    noise_std_: float = field(init=False)
 
     def start(self, input_delays: IntArray = NO_WINDOW, memory: int = 1) -> Simulation:
         check_is_fitted(self)

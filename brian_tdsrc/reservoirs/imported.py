@@ -4,7 +4,7 @@ import copy
 import inspect
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +18,8 @@ from ..importing import copy_network
 from ..importing.constants import named_constants, plain_values, with_constant
 from ..spiking.circuit import Circuit
 from ..units import seconds
+from .added_bias import with_drift
 from .circuit import ENGINES, MAX_FILTER_STAGES, CircuitReservoir
-from .drift import with_drift
 from .input_scale import least_input
 from .suggestions import ANY_SPIKES, Suggestions
 
@@ -128,6 +128,7 @@ def from_brian(
     return reservoir
 
 
+@dataclass(eq=False, repr=False)
 class ImportedReservoir(CircuitReservoir):
     """A copy of a Brian network as a reservoir. Make one with `from_brian`, which says more.
 
@@ -164,31 +165,19 @@ class ImportedReservoir(CircuitReservoir):
         The constant that reaches `target_rate`, in SI units, or else zero.
     """
 
-    input_weights_: FloatArray
-    bias_: float
+    circuit: Circuit
+    _: KW_ONLY
+    sample_duration: Quantity
+    input_scale: Any = None
+    input_weights: Any = None
+    target_rate: Quantity | None = None
+    filter_tau: Quantity | None = None
+    filter_stages: int = 3
+    engine: str = "fused"
+    random_state: Any = None
 
-    def __init__(
-        self,
-        circuit: Circuit,
-        *,
-        sample_duration: Quantity,
-        input_scale: Any = None,
-        input_weights: Any = None,
-        target_rate: Quantity | None = None,
-        filter_tau: Quantity | None = None,
-        filter_stages: int = 3,
-        engine: str = "fused",
-        random_state: Any = None,
-    ) -> None:
-        self.circuit = circuit
-        self.sample_duration = sample_duration
-        self.input_scale = input_scale
-        self.input_weights = input_weights
-        self.target_rate = target_rate
-        self.filter_tau = filter_tau
-        self.filter_stages = filter_stages
-        self.engine = engine
-        self.random_state = random_state
+    input_weights_: FloatArray = field(init=False)
+    bias_: float = field(init=False)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments, and the network's named constants.

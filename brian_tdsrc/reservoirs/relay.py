@@ -8,9 +8,9 @@ import numpy as np
 
 from ..arrays import FloatArray, IntArray
 from ..engines.simulation import Simulation
+from ..spiking.afferents import input_events
 from ..spiking.circuit import NO_EVENTS, Events
-from ..spiking.sources import Source
-from ..spiking.spikes import Spikes, spikes_of
+from ..spiking.spikes import Spikes, spikes_in_seconds
 from ..time_grid import grid_position
 from .circuit import CircuitReservoir
 
@@ -41,14 +41,10 @@ class Relay:
         its answer up to there, and its answer in the next sample, which only holds before `until`.
         """
         circuit, start = self.reservoir.circuit_, spikes.t_start_
-        every, length = (
-            circuit.populations[circuit.spike_input or 0].every,
-            circuit.steps_per_sample,
-        )
+        length, done = circuit.steps_per_sample, self.n_samples
         times = np.append(start + (self.steps + 0.5) * circuit.dt, spikes.times_)
-        source = Source(np.append(self.cells, spikes.indices), times, 0.0, None, start)
-        ticks, cells = spikes_of(source).on_grid(every * circuit.dt)
-        steps, done = ticks * every, self.n_samples
+        waiting = spikes_in_seconds(np.append(self.cells, spikes.indices), times, None, start)
+        steps, cells = input_events(circuit, waiting)
         stop = max(int(grid_position(max(until, start), circuit.sample_duration, start)), done)
 
         def answer(simulation: Simulation, first: int, last: int) -> Answer:

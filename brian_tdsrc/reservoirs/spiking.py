@@ -15,8 +15,8 @@ from ..patterns import random_pattern
 from ..series.containers import holds_spikes
 from ..spiking import afferents
 from ..spiking.circuit import Circuit, Drive, Output, Span
-from ..spiking.layout import local_pattern, place_cells
 from ..spiking.neuron import NeuronModel
+from ..spiking.positions import local_pattern, place_cells
 from ..spiking.spikes import Spikes, is_one_recording, read_spikes, read_trials
 from ..spiking.synapse import SynapseModel, with_currents
 from ..spiking.tuning import TUNINGS, draw_tuning
@@ -26,7 +26,7 @@ from . import presets
 from .base import Reservoir
 from .circuit import ENGINES, CircuitReservoir
 from .input_scale import least_input
-from .suggestions import ANY_SPIKES, AUTO, LATENCIES, PAPER, TIMED_SPIKES, Suggestions
+from .suggestions import ANY_SPIKES, LATENCIES, PAPER, TIMED_SPIKES, Suggestions, is_auto
 
 _PROPORTIONS = {"input_scale": 1.0, "bias": 0.6, "bias_spread": 1.1}  # about those of the defaults
 
@@ -458,8 +458,7 @@ class SpikingReservoir(CircuitReservoir):
 
     @property
     def _automatic(self) -> list[str]:
-        values = {name: getattr(self, name) for name in _PROPORTIONS}
-        return [name for name, value in values.items() if isinstance(value, str) and value == AUTO]
+        return [name for name in _PROPORTIONS if is_auto(getattr(self, name))]
 
     def _measured_currents(self, unit: Any) -> dict[str, Any]:
         """A value for each argument that is "auto", from the response of cells with no bias."""

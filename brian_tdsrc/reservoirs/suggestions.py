@@ -11,6 +11,11 @@ AUTO = "auto"
 Powers = tuple[int, ...]
 
 
+def is_auto(value: Any) -> bool:
+    """Whether an argument, which may be an array, is "auto"."""
+    return isinstance(value, str) and value == AUTO
+
+
 @dataclass(frozen=True)
 class Suggestions:
     """The defaults for an estimator's arguments that are None, and the candidates for `powers`."""

@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 
 from ..arrays import FloatArray
 from ..engines.simulation import Simulation
+from ..spiking.afferents import input_events, samples_to_play
 from ..spiking.circuit import NO_EVENTS, Circuit, Events, Output, Span
 from ..spiking.spikes import Spikes
 
@@ -125,12 +126,11 @@ def _stimulus(circuit: Circuit, trials: Sequence[Any], n_samples: int) -> tuple[
     if not isinstance(trials[0], Spikes):
         rows = np.concatenate(trials)
         return rows[_chosen(len(rows), n_samples)], NO_EVENTS
-    every, played, total = circuit.populations[circuit.spike_input or 0].every, [], 0
+    played, total = [], 0
     for trial in trials:
-        ticks, cells = trial.on_grid(every * circuit.dt)
-        played.append(np.column_stack([total * steps + ticks * every, cells]))
-        total += max(math.ceil(trial.length(circuit.dt) / steps), 1)
-        played[-1] = played[-1][played[-1][:, 0] < total * steps]
+        times, cells = input_events(circuit, trial, length := samples_to_play(circuit, trial))
+        played.append(np.column_stack([total * steps + times, cells]))
+        total += length
     events, chosen = np.concatenate(played), _chosen(total, n_samples)
     bounds = np.searchsorted(events[:, 0], np.column_stack([chosen, chosen + 1]) * steps)
     moved = [events[a:b] - [(chosen[k] - k) * steps, 0] for k, (a, b) in enumerate(bounds)]

@@ -9,7 +9,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from ..pipeline.watching import Watch
+from ..pipeline.alarms import Watch
 from ..reservoirs.relay import Relay
 from .archive import ModelFileError, write_archive
 from .classes import estimator, record, with_subclasses

@@ -23,8 +23,8 @@ from ..pipeline.fitted import Pipeline, RunningPipeline, State
 from ..pipeline.preprocessing import InputState, Preprocessing
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings, TrialSettings
+from ..pipeline.staged_preprocessing import StagedPreprocessing, stages_of
 from ..pipeline.stages import Difference, InputStages, RollingScale, Sign
-from ..pipeline.staging import StagedPreprocessing, stages_of
 from ..readout.delay_readout import DelayReadout
 from ..readout.force import Force
 from ..readout.moments import Moments
@@ -33,9 +33,9 @@ from ..readout.predictor import Predictor
 from ..readout.stack import check_powers, lag_delays
 from ..readout.update import inverse
 from ..readout.weights import ReadoutWeights
-from ..reservoirs.absent import NoReservoir
 from ..reservoirs.esn import ESN
 from ..reservoirs.imported import ImportedReservoir
+from ..reservoirs.no_reservoir import NoReservoir
 from ..reservoirs.spiking import SpikingReservoir
 from ..series import Layout, Series
 from ..spiking.circuit import Circuit

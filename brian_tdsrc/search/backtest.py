@@ -18,7 +18,7 @@ from ..series import Series
 
 _FIRST_CHECK = 16  # steps, after which a forecast may first be given up
 
-Stages = Iterator[FloatArray]  # one forecast at growing lengths, each computed only if asked for
+GrowingForecast = Iterator[FloatArray]  # at growing lengths, each computed only if asked for
 
 
 def backtest(
@@ -153,8 +153,8 @@ def _errors(
         errors[valid(missed), 0] = missed[valid(missed)]
         return errors
     by_member = [_forecasts(each, values, rows, horizon, limit is None) for each in _members(model)]
-    for row, kept, *stages in zip(rows, errors, *by_member, strict=True):
-        for forecasts in zip(*stages, strict=False):
+    for row, kept, *growing in zip(rows, errors, *by_member, strict=True):
+        for forecasts in zip(*growing, strict=False):
             missed = np.mean(forecasts, axis=0) - values[row : row + len(forecasts[0])]
             n_valid = np.append(valid(missed), False).argmin()
             kept[:n_valid] = missed[:n_valid]
@@ -165,7 +165,7 @@ def _errors(
 
 def _forecasts(
     model: Any, values: FloatArray, rows: IntArray, horizon: int, whole: bool
-) -> Iterator[Stages]:
+) -> Iterator[GrowingForecast]:
     """The forecast from each origin. A reservoir is fed each sample of `values` at most once."""
     if not hasattr(model, "pipeline_"):
         lengths = [horizon] if whole else _lengths(horizon, growth=4)  # each starts afresh
@@ -189,7 +189,7 @@ def _lengths(horizon: int, growth: float) -> list[int]:
     return lengths
 
 
-def _closed_loop(running: RunningPipeline, lengths: list[int]) -> Stages:
+def _closed_loop(running: RunningPipeline, lengths: list[int]) -> GrowingForecast:
     """What `running.forecast` gives for each of `lengths`, with no step simulated twice."""
     pipeline, seen = running.pipeline, running.inputs.seen
     scaled = nothing = seen[:0]

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ..parallel import using_cores
 
-Settings = dict[str, Any]
+Keywords = dict[str, Any]
 Outcomes = dict[int, str]  # by readout, as JSON: the rows of results, or one row {"error": text}
 
 
@@ -22,8 +22,8 @@ class SweepCall:
 
     run: int
     function: Callable[..., Any]
-    settings: Settings
-    readouts: dict[int, Settings]
+    settings: Keywords
+    readouts: dict[int, Keywords]
     returns_scorer: bool
     setting_names: list[str]
 
@@ -40,7 +40,7 @@ class SweepCall:
             scorer = result if self.returns_scorer else lambda: result
             return self.run, {i: self._score(scorer, each) for i, each in self.readouts.items()}
 
-    def _score(self, scorer: Callable[..., Any], readout: Settings) -> str:
+    def _score(self, scorer: Callable[..., Any], readout: Keywords) -> str:
         try:
             if (result := scorer(**deepcopy(readout))) is None:
                 raise TypeError("The function returned None. Return a number or a dict.")

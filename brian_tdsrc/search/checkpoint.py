@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .call import Outcomes, Settings
+from .call import Keywords, Outcomes
 from .fingerprint import fingerprints
 
 _APPLICATION_ID = int.from_bytes(b"TDSR")
@@ -47,7 +47,7 @@ class Checkpoint:
 
 @contextmanager
 def open_checkpoint(
-    path: Any, function: Any, runs: list[Settings], readouts: list[Settings]
+    path: Any, function: Any, runs: list[Keywords], readouts: list[Keywords]
 ) -> Iterator[Checkpoint]:
     """Open or create the file, and leave any other kind of file alone. None is in memory."""
     keys: list[Any] = [range(len(runs)), range(len(readouts))]

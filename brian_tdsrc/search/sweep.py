@@ -16,7 +16,7 @@ from joblib import delayed
 from ..checks import whole_number, within_limit, worker_count
 from ..parallel import worker_processes
 from ..progress import progress_bar
-from .call import Outcomes, Settings, SweepCall, failure
+from .call import Keywords, Outcomes, SweepCall, failure
 from .checkpoint import open_checkpoint
 
 MAX_RESULTS = 10_000_000
@@ -150,10 +150,10 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).item() if is_single else value
 
 
-def _cells(name: str, grid: Any) -> list[Settings]:
+def _cells(name: str, grid: Any) -> list[Keywords]:
     """Every combination of a grid's values, with the last setting changing fastest."""
     parts = list(grid) if _is_several(grid) else [grid]
-    cells: list[Settings] = []
+    cells: list[Keywords] = []
     for part in parts:
         if not isinstance(part, Mapping) or not all(isinstance(key, str) for key in part):
             raise TypeError(f"{name} must map names to values, as in {{'n_lags': [1, 5]}}.")
@@ -183,7 +183,7 @@ def _seeds(seeds: Any) -> list[int]:
     return seeds
 
 
-def _setting_names(cells: list[Settings], variants: list[Settings]) -> list[str]:
+def _setting_names(cells: list[Keywords], variants: list[Keywords]) -> list[str]:
     """The table's first columns, each of which must have one meaning."""
     names = [
         name

@@ -7,7 +7,7 @@ from typing import Any
 from ..checks import MAX_FEATURES, within_limit
 from ..pipeline.settings import Settings
 from ..reservoirs.base import Reservoir
-from ..reservoirs.suggestions import AUTO
+from ..reservoirs.suggestions import AUTO, is_auto
 
 Change = dict[str, Any]
 
@@ -36,7 +36,7 @@ class Request:
                 "learns by FORCE drives its own. Use fit, and compare settings with sweep."
             )
         values = _with_defaults(arguments, reservoir, kind)
-        free = {name for name, value in values.items() if _is_auto(value)} - _NEVER_AUTOMATIC
+        free = {name for name, value in values.items() if is_auto(value)} - _NEVER_AUTOMATIC
         given = kind(**{name: values[name] for name in values.keys() - free}).checked()
         remedy = "Use fewer neurons, lags or powers."
         within_limit("readout features", given.n_features(reservoir), MAX_FEATURES, remedy)
@@ -79,10 +79,10 @@ def _with_defaults(
     names = asdict(kind()).keys() & arguments.keys()
     values = dict(reservoir.suggestions.defaults)
     values |= {name: arguments[name] for name in names if arguments[name] is not None}
-    automatic = {"window_step"} if _is_auto(values.get("window")) else set()
+    automatic = {"window_step"} if is_auto(values.get("window")) else set()
     if _is_true(values.get("passthrough")):
         automatic |= {*_OF_LINEAR_PART, "difference", "hold_outliers", "margin"}
-    if "margin" in names and _is_auto(values.get("alpha")):  # only a closed loop has a margin
+    if "margin" in names and is_auto(values.get("alpha")):  # only a closed loop has a margin
         automatic |= {"training_noise", "margin"}
     values = dict.fromkeys(automatic, AUTO) | values
     return {name: values[name] for name in names & values.keys()}
@@ -98,10 +98,6 @@ def _without_effect(given: Settings, free: set[str]) -> set[str]:
     if given.window == 1 and "window" not in free:
         idle |= {"window_step"}
     return idle
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == AUTO
 
 
 def _is_true(value: Any) -> bool:

@@ -8,7 +8,7 @@ from ..pipeline.force import fit_by_force
 from ..pipeline.settings import Settings
 from ..pipeline.task import Task
 from ..reservoirs.base import Reservoir
-from ..reservoirs.suggestions import AUTO
+from ..reservoirs.suggestions import is_auto
 from .arguments import FEATURE_BUDGET
 from .candidates import time_scale
 from .choosing import MAX_SAMPLES, Outcome
@@ -24,7 +24,7 @@ def fit_with_learning(arguments: Mapping[str, Any], task: Task, reservoir: Reser
     given = {
         name: value
         for name, value in arguments.items()
-        if name in plain and value is not None and not (isinstance(value, str) and value == AUTO)
+        if name in plain and value is not None and not is_auto(value)
     }
     for name in sorted(given.keys() - _APPLY):
         if name == "alpha" or given[name] != plain[name]:

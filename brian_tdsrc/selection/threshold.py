@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import FloatArray
+from ..pipeline.alarms import AlarmRule, Drift, Watch
 from ..pipeline.fitted import Pipeline
 from ..pipeline.scaler import Scaler
+from ..pipeline.staged_preprocessing import stages_of
 from ..pipeline.stages import RollingScale
-from ..pipeline.staging import stages_of
-from ..pipeline.watching import AlarmRule, Drift, Watch
 
 LEAST_JUDGED = 20  # held-back samples
 _LEAST_TAIL = 30  # scores, from which the tail is extended

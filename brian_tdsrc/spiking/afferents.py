@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..arrays import FloatArray
 from ..checks import MAX_SYNAPSES, within_limit
-from .circuit import NO_EVENTS, Circuit, Pathway, Population, Projection, Span
+from .circuit import NO_EVENTS, Circuit, Events, Pathway, Population, Projection, Span
 from .model_text import declaration
 from .rates import rates_at
 from .spikes import Spikes
@@ -51,6 +51,25 @@ def draw_afferents(
     variances = np.maximum((levels @ weights).var(axis=0), means @ weights**2 / 8)
     weights = sparse.csr_array(weights * np.where(driven, variances, 1) ** -0.5)
     return weights, means @ weights
+
+
+def input_cells(circuit: Circuit) -> Population:
+    """The cells that play the input spikes, in a circuit that takes some."""
+    assert circuit.spike_input is not None
+    return circuit.populations[circuit.spike_input]
+
+
+def input_events(circuit: Circuit, spikes: Spikes, n_samples: float = math.inf) -> Events:
+    """The steps at which the input cells play `spikes`, within the first `n_samples`."""
+    every = input_cells(circuit).every
+    ticks, cells = spikes.on_grid(every * circuit.dt)
+    count = np.searchsorted(ticks * every, n_samples * circuit.steps_per_sample)
+    return Events(ticks[:count] * every, cells[:count])
+
+
+def samples_to_play(circuit: Circuit, spikes: Spikes) -> int:
+    """How many whole samples cover the recording."""
+    return max(math.ceil(spikes.length(circuit.dt) / circuit.steps_per_sample), 1)
 
 
 def _levels(trials: Sequence[Spikes], tau: float, n: int, rng: np.random.Generator) -> FloatArray:

@@ -259,8 +259,18 @@ class Spikes:
         return changed
 
 
-def spikes_of(source: Source) -> Spikes:
-    """Spikes from plain numbers in seconds."""
+def spikes_in_seconds(
+    indices: Any,
+    times: FloatArray,
+    n_neurons: int | None,
+    start: float,
+    stop: float | None = None,
+) -> Spikes:
+    """Spikes from plain numbers, which spares Brian's slow units."""
+    return _spikes_of(Source(indices, times, n_neurons=n_neurons, start=start, stop=stop))
+
+
+def _spikes_of(source: Source) -> Spikes:
     spikes = Spikes.__new__(Spikes)
     spikes._take(source)
     return spikes
@@ -275,7 +285,7 @@ def read_spikes(
     """
     if isinstance(data, Spikes):
         return data
-    return spikes_of(take_spikes(name, data, unit, exact=exact, with_end=with_end))
+    return _spikes_of(take_spikes(name, data, unit, exact=exact, with_end=with_end))
 
 
 def is_one_recording(data: Any) -> bool:

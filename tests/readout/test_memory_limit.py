@@ -18,7 +18,6 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 30 * 2**20, resource.RLIM_INFINIT
 for call in [
     lambda: DelayReadout(n_lags=8, alpha=1.0).fit(x, x[:, 0]),
     lambda: moments.merged(moments),
-    lambda: moments.select([0], [1]),
     lambda: solve(moments, [1.0]),
     lambda: RecursiveReadout.start(readout),
     lambda: online.copy(),
@@ -35,7 +34,7 @@ for call in [
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
 def test_a_readout_that_is_too_large_names_its_size_and_the_remedy():
     messages = subprocess.check_output([sys.executable, "-c", SCRIPT], text=True).splitlines()
-    assert len(messages) == 7
+    assert len(messages) == 6
     assert "2.75 GiB" in messages[0] and "19201" in messages[0]
     for message in messages:
         assert "iB for an array" in message

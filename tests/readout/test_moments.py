@@ -64,15 +64,14 @@ def test_a_large_mean_does_not_swamp_a_small_spread():
     assert_allclose(moments.scatter / len(rows), np.cov(rows.T, bias=True), atol=1e-9)
 
 
-def test_merged_and_selected_moments_continue_the_later_trial():
+def test_merged_moments_continue_the_later_trial():
     trial = random_trial(np.random.default_rng(0), 90)
     early, late = Moments([0, 1, 3, 6], [1, 2, 3]), Moments([0, 1, 3, 6], [1, 2, 3])
     early.add(*(part[:40] for part in trial))
     late.add(*(part[:70] for part in trial), skip=40)
-    subset = early.merged(late).select([1, 3], [1, 3])
-    subset.add(*(part[70:] for part in trial))
-    assert_describes(subset, design(*trial, [1, 3], [1, 3]))
-    whole = design(*trial, [0, 1, 3, 6], [1, 2, 3])
+    both, whole = early.merged(late), design(*trial, [0, 1, 3, 6], [1, 2, 3])
+    both.add(*(part[70:] for part in trial))
+    assert_describes(both, whole)
     assert_describes(early, whole[:40])
     assert_describes(late, whole[40:70])
 
@@ -95,8 +94,6 @@ def test_mismatches_are_refused_and_change_nothing():
     other.add(*trial)
     with pytest.raises(ValueError, match="cannot be merged"):
         moments.merged(other)
-    with pytest.raises(ValueError, match="delays must be among"):
-        moments.select([2], [1])
     with pytest.raises(ValueError, match="inputs"):
         moments.add(*trial[:2])
     with pytest.raises(ValueError, match="limit"):
