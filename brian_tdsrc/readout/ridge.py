@@ -117,7 +117,11 @@ def _solve_shifted(gram: FloatArray, cross: FloatArray, penalties: list[float]) 
 def _by_cholesky(gram: FloatArray, cross: FloatArray, penalties: list[float]) -> FloatArray:
     solutions = np.full((len(penalties), *cross.shape), np.nan)
     for i, penalty in enumerate(penalties):
-        if (factor := cholesky(gram, penalty)) is not None:
+        if (factor := cholesky(gram, penalty)) is None and penalty:
+            # As on the tridiagonal form, the penalty is raised to exceed the rounding errors.
+            enough = (p for p in penalty * 4.0 ** np.arange(1, 5) if cholesky(gram, p) is not None)
+            factor = cholesky(gram, 2 * next(enough, 0.0))
+        if factor is not None:
             solutions[i] = lapack.dpotrs(factor, cross, lower=True)[0]
     return solutions
 

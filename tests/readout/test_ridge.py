@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
+from brian_tdsrc.readout import ridge
 from brian_tdsrc.readout.moments import Moments
 from brian_tdsrc.readout.ridge import ALPHAS, choose_alpha, solve, squared_errors
 from brian_tdsrc.readout.stack import stack
@@ -86,3 +87,12 @@ def test_errors_and_choice_match_explicit_predictions():
 def test_overflow_is_reported():
     with pytest.raises(ValueError, match="overflow"):
         solve(moments_of(np.arange(9.0) * 1e100, np.ones(9), powers=[1, 4]), [1.0])
+
+
+def test_a_penalty_within_the_rounding_errors_is_raised_above_them():
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(30, 30)))[0]
+    values = np.append(np.logspace(0, -9, 29), -1e-12)  # the last stands for rounding
+    gram, cross = basis * values @ basis.T, basis[:, 28:29] * 1e-9
+    solution = ridge._solve_shifted(gram, cross, [1e-13])[0]
+    shrunk = 1 - (basis[:, 28] @ solution).item()  # by penalty / (1e-9 + penalty)
+    assert 2e-3 < shrunk < 8e-3

@@ -20,8 +20,9 @@ from .tidying import tidied
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("brian_tdsrc.engines", ""), undefined=jinja2.StrictUndefined
 )
-_IN_MATH_H = {"abs": "fabs", "int": "trunc", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
-_OUR_OWN = ("exprel", "clip", "sign", "timestep")  # in functions.c.jinja
+_RENAMED = {"abs": "fabs", "int": "trunc", "clip": "brian_clip"}
+_RENAMED |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan")}
+_OUR_OWN = ("exprel", "sign", "timestep")  # in functions.c.jinja
 _CLOCK = re.compile(r"\b(t|step)_\d+\b")
 
 
@@ -121,7 +122,7 @@ class Lines(NodeRenderer):
         return f"{array}[brian_bounded({self.names[place]}, {size})]"
 
     def _call(self, name: str, arguments: list[Any]) -> str:
-        """Call a function of math.h, in the precision of its arguments."""
+        """Call a function in the precision of its arguments."""
         code = ", ".join(map(self.render_node, arguments))
         return f"{name}{'f' * (self.single and not self._is_precise(code))}({code})"
 
@@ -149,7 +150,7 @@ class Lines(NodeRenderer):
             return f"(real)brian_{name}({mean}{draw})"
         if name in _OUR_OWN:
             return f"brian_{name}({arguments})"
-        return self._call(_IN_MATH_H.get(name, name), node.args)
+        return self._call(_RENAMED.get(name, name), node.args)
 
     def render_BinOp(self, node: ast.BinOp) -> str:
         name, exponent = type(node.op).__name__, getattr(node.right, "value", 0)
