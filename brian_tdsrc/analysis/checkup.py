@@ -15,9 +15,11 @@ from ..arrays import FloatArray, IntArray
 from ..engines.probes import Probe
 from ..estimators.base import ReservoirModel
 from ..estimators.forecaster import Forecaster
+from ..pipeline.fitted import Pipeline
 from ..pipeline.limits import OutOfRangeWarning
 from ..pipeline.scaler import Scaler
 from ..pipeline.settings import Settings
+from ..readout.stack import stack
 from ..reservoirs.added_bias import tested_variables
 from ..reservoirs.base import NO_WINDOW, Reservoir
 from ..reservoirs.circuit import CircuitReservoir
@@ -73,7 +75,7 @@ def health(model: Any, series: Any = None) -> HealthReport:
         if series is None and isinstance(model, Forecaster):
             series = model.history_
         raw = _checked(model.input_layout_.read("series", series))
-        scaled = [pipeline.predictor.clipped(pipeline.preprocessing.apply(x).scaled) for x in raw]
+        scaled = [_reservoir_inputs(pipeline, trial) for trial in raw]
         report = _reservoir_health(pipeline.reservoir, pipeline.input_delays, scaled)
         if not isinstance(model, Forecaster):
             return report
@@ -95,6 +97,15 @@ def _checked(series: Series) -> list[FloatArray]:
             + series.transposed_hint
         )
     return series.trials
+
+
+def _reservoir_inputs(pipeline: Pipeline, trial: FloatArray) -> FloatArray:
+    """The scaled samples and, after FORCE, the model's latest output beside each."""
+    predictor, scaled = pipeline.predictor, pipeline.preprocessing.apply(trial).scaled
+    if predictor.feedback_range is None:
+        return predictor.clipped(scaled)
+    outputs = pipeline.fastest().start().feed(trial)[1].outputs.clip(*predictor.feedback_range)
+    return np.hstack([predictor.clipped(scaled), stack(outputs, [1])])
 
 
 def _reservoir_health(

@@ -200,7 +200,8 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
         washout = None if self.washout is None else whole_number("washout", self.washout, low=0)
         parts |= {"washout": washout, "noise_seed": noise_seed, "hint": series.transposed_hint}
         stages, trials = InputStages.of(self.input_stages, series.trials)
-        return reservoir, Task(trials, stages=stages, **parts)
+        # A Difference's first rows mean something else, and must sway neither scale nor weights.
+        return reservoir, Task(trials, stages=stages, **parts).without_start(stages.washout)
 
     def _store(self, **fitted: Any) -> Self:
         """Replace all that an earlier fit left. This comes last, so a failure leaves that whole."""

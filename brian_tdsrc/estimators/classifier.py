@@ -179,7 +179,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
         parts = preprocessing, settings.input_delays, reservoir, predictor
         pipeline = Pipeline(*parts, Scaler.identity(predictor.n_outputs), settings.margin, washout)
         return self._store(
-            pipeline_=with_stages(pipeline, stages, extend_washout=False),
+            pipeline_=with_stages(pipeline, stages),
             settings_=replace(settings, alpha=fit.alpha),
             selection_results_=search.table(settings),
             input_layout_=layout,

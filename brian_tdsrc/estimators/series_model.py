@@ -8,8 +8,10 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..parallel import using_cores
+from ..pipeline.fitted import State
 from ..pipeline.staged_preprocessing import with_stages
 from ..pipeline.task import Task
+from ..pipeline.training import Fit
 from ..readout.delay_readout import DelayReadout
 from ..readout.force import Force
 from ..reservoirs.base import Reservoir
@@ -17,6 +19,7 @@ from ..selection.arguments import Request
 from ..selection.choosing import Outcome, choose_and_fit
 from ..selection.force import fit_with_learning
 from ..selection.shared_simulation import SharedSimulation
+from ..series import Series
 from .base import ReservoirModel
 
 
@@ -112,11 +115,9 @@ class SeriesModel(ReservoirModel):
     def _finish(self, outcome: Outcome, task: Task, described: dict[str, Any]) -> Self:
         fit, stages = outcome.fit, task.stages
         if stages is not None and stages.stages:
-            fit = replace(fit, pipeline=with_stages(fit.pipeline, stages, self.washout is None))
+            fit = replace(fit, pipeline=with_stages(fit.pipeline, stages, task.n_dropped))
             if fit.state is not None:
-                recent = stages.apply(described["series_"].trials[0]).recent
-                inputs = fit.state.inputs._replace(recent=recent)
-                fit = replace(fit, state=fit.state._replace(inputs=inputs))
+                fit = replace(fit, state=self._staged_state(fit, task, described["series_"]))
         return self._store(
             pipeline_=fit.pipeline,
             readout_=fit.readout,
@@ -126,3 +127,13 @@ class SeriesModel(ReservoirModel):
             **({} if fit.state is None else {"state_": fit.state}),
             **described,
         )
+
+    def _staged_state(self, fit: Fit, task: Task, series: Series) -> State:
+        """The state after all of `series`, of which training saw only what the stages gave."""
+        assert fit.state is not None
+        if not task.n_dropped or self.learning is not None:  # FORCE fed the reservoir otherwise
+            inputs = fit.pipeline.preprocessing.apply(series.trials[0]).state
+            return State(inputs, fit.state.simulation)
+        running = fit.pipeline.start()
+        running.feed(series.trials[0])
+        return running.state()

@@ -62,7 +62,7 @@ class Pipeline:
         return max(int(through_window), self.predictor.memory - 1)
 
     def fastest(self) -> "Pipeline":
-        """This pipeline on the fused engine, if that can run it."""
+        """This pipeline with the `fastest` form of its reservoir."""
         return replace(self, reservoir=self.reservoir.fastest())
 
     def start(self) -> "RunningPipeline":

@@ -37,9 +37,10 @@ def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reserv
 
     lessons, interval = [], getattr(reservoir, "sample_duration", None)
     for targets, weights in zip(data.targets, data.row_weights, strict=True):
-        # A forecaster's target for each row is the sample after it.
-        due = force.updates(interval, washout + task.forecasts, len(targets) + task.forecasts)
-        rows = np.arange(due.start, due.stop, due.step) - task.forecasts
+        # Force counts the user's samples, and a forecaster's target is the sample after each row.
+        first = task.n_dropped + task.forecasts
+        due = force.updates(interval, first + washout, first + len(targets))
+        rows = np.arange(due.start, due.stop, due.step) - first
         counted = np.zeros(len(targets))
         counted[rows[rows >= 0]] = 1
         lessons.append(Lesson(learner, targets, counted * weights))

@@ -47,13 +47,12 @@ class StagedPreprocessing(Preprocessing):
         return self.stages.continued(super().continued(forecast, state), state.recent)
 
 
-def with_stages(pipeline: Pipeline, stages: InputStages, extend_washout: bool) -> Pipeline:
+def with_stages(pipeline: Pipeline, stages: InputStages, n_dropped: int = 0) -> Pipeline:
     """The pipeline that takes the samples from which `stages` made its training data."""
     if not stages.stages:
         return pipeline
     preprocessing = StagedPreprocessing(**vars(pipeline.preprocessing), stages=stages)
-    washout = pipeline.washout + extend_washout * stages.washout
-    return replace(pipeline, preprocessing=preprocessing, washout=washout)
+    return replace(pipeline, preprocessing=preprocessing, washout=pipeline.washout + n_dropped)
 
 
 def stages_of(pipeline: Pipeline) -> InputStages:

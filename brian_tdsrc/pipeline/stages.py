@@ -50,7 +50,7 @@ class Difference(Stage):
     ----------
     lag : int
         The distance in samples. Until there are that many earlier samples, the change since the
-        last one is given.
+        last one is given, and a `Forecaster` or `Regressor` leaves those rows out of its fit.
     """
 
     lag: int = 1

@@ -26,6 +26,7 @@ class Task:
     noise_seed: int = 0
     hint: str = ""  # to add to an error about too few samples
     stages: InputStages | None = None  # which made the `inputs` from the user's trials
+    n_dropped: int = 0  # rows that were taken off the start of each of those
 
     @property
     def forecasts(self) -> bool:
@@ -49,6 +50,20 @@ class Task:
             return self
         firsts = enumerate((later - n_samples).clip(min=0))
         return self._cut({k: slice(n, None) for k, n in firsts if n < len(self.inputs[k]) - 1})
+
+    def without_start(self, n_rows: int) -> "Task":
+        """This task without each trial's first `n_rows`, or as many as a given washout covers."""
+        n_rows = n_rows if self.washout is None else min(n_rows, self.washout)
+        if not n_rows:
+            return self
+        if (longest := max(map(len, self.inputs))) < n_rows + 2:
+            raise ValueError(
+                f"The series is too short: {longest} samples, of which input_stages take {n_rows}. "
+                f"Pass more, or lower the lag of the Difference.{self.hint}"
+            )
+        firsts = [min(n_rows, max(len(trial) - 2, 0)) for trial in self.inputs]
+        task = self._cut({k: slice(first, None) for k, first in enumerate(firsts)})
+        return replace(task, washout=self.washout and self.washout - n_rows, n_dropped=n_rows)
 
     def without_idle_ends(self) -> "Task":
         """This task up to each trial's last row of any weight. Later rows affect nothing."""

@@ -4,7 +4,7 @@ from brian2 import ms, nS, pA, volt
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from brian_tdsrc import ESN, Classifier, Forecaster, NeuronModel, Regressor, SpikingReservoir
+from brian_tdsrc import ESN, Classifier, Force, Forecaster, NeuronModel, Regressor, SpikingReservoir
 from brian_tdsrc import datasets as data
 from brian_tdsrc.analysis import health
 
@@ -113,6 +113,11 @@ def test_the_potential_is_the_variable_in_volts_that_the_threshold_tests(unit, e
     )
     report = health(SpikingReservoir(4, neuron=neuron, random_state=0), SERIES)
     assert report.lowest_potential == pytest.approx(expected)
+
+
+def test_a_reservoir_that_force_feeds_its_output_can_be_checked():
+    model = Regressor(RATE, n_lags=1, learning=Force()).fit(SERIES, SERIES**2)
+    assert not health(model, SERIES).problems
 
 
 def test_a_short_trial_does_not_stop_the_check():

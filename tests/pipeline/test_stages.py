@@ -71,6 +71,22 @@ def test_a_forecast_follows_a_trend_and_a_stream_learns_in_the_staged_units():
     assert np.abs(stream.step(SERIES[650:-1]) - SERIES[651:]).max() < 0.15
 
 
+@pytest.mark.parametrize("start", [None, 150])
+def test_the_rows_before_a_long_difference_is_complete_are_not_fitted(start):
+    """The model must be the one that the changes give when they are worked out by hand."""
+    changes, stages = SERIES[100:] - SERIES[:-100], [Difference(100)]
+    staged, by_hand = (
+        bt.Regressor(ESN(20), random_state=0, learning=start and bt.Force(start=start - shift))
+        for shift in (0, 100)
+    )
+    staged.set_params(input_stages=stages).fit(SERIES, WAVES)
+    by_hand.fit(changes, WAVES[100:])
+    assert_allclose(*(model.readout_.weights_.matrix() for model in (staged, by_hand)))
+    assert staged.washout_ == by_hand.washout_ + 100
+    with pytest.raises(ValueError, match="input_stages take 100"):
+        staged.fit(SERIES[:90], WAVES[:90])
+
+
 def test_a_regressor_and_a_classifier_no_longer_see_level_or_gain():
     stages = [Difference(2), Sign()]
     model = bt.Regressor(ESN(20), input_stages=stages, **PLAIN).fit(SERIES, WAVES)
