@@ -15,10 +15,8 @@ from .estimators.ensemble import MAX_MEMBERS, Ensemble
 from .estimators.forecaster import Forecaster
 from .estimators.regressor import Regressor
 from .estimators.stream import LatestStep, Stream
-from .pipeline.alarms import N_NAMED, AlarmRule, Drift, Findings, Watch
-from .pipeline.decoding import Decoding, FilterBank
+from .pipeline.alarms import N_NAMED, AlarmRule, Drift
 from .pipeline.fitted import Pipeline
-from .reservoirs.relay import Relay
 from .saving import KINDS, is_model
 from .saving.archive import read_archive
 from .saving.classes import estimator, record, with_subclasses
@@ -80,16 +78,6 @@ def _check_reservoir_model(model: Any, n_outputs: int) -> None:
         shaped("trial_rows_", model.trial_rows_, None, n_columns * n_parts + n_outputs + 1)
 
 
-def _check_relay(relay: Relay) -> None:
-    n_samples = whole_number("n_samples", relay.n_samples, 0, 2**42)
-    cells = shaped("cells", relay.cells, len(relay.steps), dtype=np.int64)
-    circuit = relay.reservoir.circuit_
-    whole_number("An input cell", cells.max(initial=0), 0, input_cells(circuit).size - 1)
-    first = n_samples * circuit.steps_per_sample
-    whole_number("The step of a spike", relay.steps.min(initial=first), low=first)
-    typed("The simulation", relay.simulation, object)  # its engine checks the state
-
-
 def _check_forecaster(model: Forecaster) -> None:
     _check_reservoir_model(model, model.series_.layout.n_channels)
     resumed(model.pipeline_, model.state_)
@@ -141,24 +129,6 @@ def _check_stream(stream: Stream) -> None:
         ]:
             n_kept = len(shaped("tapes", tape, None, width))
             whole_number("The length of a tape", n_kept, low=n_rows + int(delays[-1]))
-
-
-def _check_decoding(decoding: Decoding) -> None:
-    filters, n_outputs = decoding.filters, len(shaped("intercept", decoding.intercept, None))
-    n_filters, n_units, n_parts = shaped("weights", decoding.weights, None, None, None).shape
-    whole_number("The number of filters", n_filters)
-    whole_number("The number of parts", n_parts, low=n_outputs)
-    number("tau", shaped("taus", filters.taus, n_filters).min(), 0, above=True)
-    number("lag", shaped("lags", filters.lags, n_filters).min(), low=0)
-    number("resting", shaped("resting", filters.resting, n_units).min(), low=0)
-    number("lookahead", filters.lookahead, low=0)
-    number("power", filters.power, 0, 1, above=True)
-    shaped("mean", decoding.mean, n_filters, n_units)
-    n_hidden = len(shaped("hidden_bias", decoding.hidden_bias, None))
-    shaped("hidden_weights", decoding.hidden_weights, n_filters * n_parts, n_hidden)
-    shaped("output_weights", decoding.output_weights, n_hidden, n_outputs)
-    if decoding.limits is not None:
-        shaped("limits", decoding.limits, 2, n_outputs)
 
 
 def _check_decoder(model: Decoder) -> None:
@@ -218,12 +188,8 @@ def _check_alarm_stream(stream: AlarmStream) -> None:
 _ESTIMATORS = [
     estimator(AnomalyDetector, _check_detector),
     with_subclasses(record(AlarmStream, _check_alarm_stream)),
-    *map(record, [AlarmRule, Drift, Findings, Watch]),  # checked with their detector or stream
     estimator(Decoder, _check_decoder),
     with_subclasses(record(DecoderStream, _check_decoder_stream)),
-    record(Decoding, _check_decoding),
-    record(FilterBank),
-    record(Relay, _check_relay),
     estimator(Forecaster, _check_forecaster),
     estimator(Regressor, _check_regressor),
     estimator(Classifier, _check_classifier, optional=["trial_rows_"]),

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -128,3 +129,22 @@ def _apply_blas_limits() -> None:
 @cache
 def _blas_libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers  # takes milliseconds
+
+
+class Memo:
+    """Remembers the last few results. A thread waits for one that another is computing."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._entries: OrderedDict[Hashable, tuple[threading.Lock, list[Any]]] = OrderedDict()
+
+    def get[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        with self._lock:
+            lock, result = self._entries.setdefault(key, (threading.Lock(), []))
+            self._entries.move_to_end(key)
+            if len(self._entries) > self._size:
+                self._entries.popitem(last=False)
+        with lock:
+            if not result:
+                result.append(compute())
+        return result[0]

@@ -137,7 +137,7 @@ class Decoder(Saveable, Exportable, BaseEstimator):
         if reservoir is not None:
             if reservoir.random_state is None:
                 reservoir.random_state = int(rng.integers(2**31))
-            reservoir.fit(recordings)
+            reservoir.fit([_covered(epoch, dt) for epoch in epochs])
         with using_cores(self.n_jobs):
             epochs = _with_reservoir(epochs, reservoir, lookahead)
             fitted = DecoderSearch(epochs, values, dt, lookahead, linear, rng).fit()
@@ -300,6 +300,13 @@ def _recordings(spikes: Any, n_units: int | None, names: Any) -> list[Spikes]:
     else:
         trials = [read_spikes("spikes", spikes)]
     return [trial.matched("spikes", n_units or trial.n_neurons, names) for trial in trials]
+
+
+def _covered(epoch: Epoch, dt: float) -> Spikes:
+    """The spikes during the target. Others may be kept for a test, and must not set any weight."""
+    spikes, times = epoch
+    start = spikes.t_start_ if len(times) == 1 else max(times[0] - dt, spikes.t_start_)
+    return spikes.cut(start, max(times[-1], start + dt))
 
 
 def _with_reservoir(epochs: list[Epoch], reservoir: Any, lookahead: float) -> list[Epoch]:

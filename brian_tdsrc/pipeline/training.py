@@ -1,16 +1,14 @@
 """Fit pipelines with any settings to one task, sharing all the work that they have in common."""
 
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..arrays import FloatArray, IntArray
 from ..engines.simulation import Simulation
+from ..parallel import Memo
 from ..readout.delay_readout import DelayReadout
 from ..readout.moments import Moments
 from ..readout.predictor import UNLIMITED, Predictor
@@ -35,25 +33,6 @@ class Fit:
     pipeline: Pipeline
     readout: DelayReadout
     state: State | None
-
-
-class Memo:
-    """Remembers the last few results. A thread waits for one that another is computing."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._lock = size, threading.Lock()
-        self._entries: OrderedDict[Hashable, tuple[threading.Lock, list[Any]]] = OrderedDict()
-
-    def get[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        with self._lock:
-            lock, result = self._entries.setdefault(key, (threading.Lock(), []))
-            self._entries.move_to_end(key)
-            if len(self._entries) > self._size:
-                self._entries.popitem(last=False)
-        with lock:
-            if not result:
-                result.append(compute())
-        return result[0]
 
 
 class TrainingData:

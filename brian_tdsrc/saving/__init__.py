@@ -9,8 +9,6 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from ..pipeline.alarms import Watch
-from ..reservoirs.relay import Relay
 from .archive import ModelFileError, write_archive
 from .classes import estimator, record, with_subclasses
 from .codec import Kind, Writer
@@ -89,4 +87,4 @@ def _kind_of(value: Any) -> Kind | None:
         return estimator(cls) if hasattr(cls, "fit") and not inspect.isabstract(cls) else None
     if Saveable in cls.__bases__:
         return with_subclasses(record(cls))
-    return record(cls) if issubclass(cls, tuple) or cls in (Relay, Watch) else None
+    return record(cls) if issubclass(cls, tuple) else None

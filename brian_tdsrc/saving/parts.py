@@ -19,6 +19,8 @@ from ..checks import (
     whole_number,
     within_limit,
 )
+from ..pipeline.alarms import AlarmRule, Drift, Findings, Watch
+from ..pipeline.decoding import Decoding, FilterBank
 from ..pipeline.fitted import Pipeline, RunningPipeline, State
 from ..pipeline.preprocessing import InputState, Preprocessing
 from ..pipeline.scaler import Scaler
@@ -36,8 +38,10 @@ from ..readout.weights import ReadoutWeights
 from ..reservoirs.esn import ESN
 from ..reservoirs.imported import ImportedReservoir
 from ..reservoirs.no_reservoir import NoReservoir
+from ..reservoirs.relay import Relay
 from ..reservoirs.spiking import SpikingReservoir
 from ..series import Layout, Series
+from ..spiking.afferents import input_cells
 from ..spiking.circuit import Circuit
 from .circuits import CIRCUIT_PARTS, check_circuit
 from .classes import estimator, record, with_subclasses
@@ -205,6 +209,34 @@ def _check_readout(readout: DelayReadout) -> None:
     agree("the readout's sizes", sizes(parts[0]), *map(sizes, parts))
 
 
+def _check_decoding(decoding: Decoding) -> None:
+    filters, n_outputs = decoding.filters, len(shaped("intercept", decoding.intercept, None))
+    n_filters, n_units, n_parts = shaped("weights", decoding.weights, None, None, None).shape
+    whole_number("The number of filters", n_filters)
+    whole_number("The number of parts", n_parts, low=n_outputs)
+    number("tau", shaped("taus", filters.taus, n_filters).min(), 0, above=True)
+    number("lag", shaped("lags", filters.lags, n_filters).min(), low=0)
+    number("resting", shaped("resting", filters.resting, n_units).min(), low=0)
+    number("lookahead", filters.lookahead, low=0)
+    number("power", filters.power, 0, 1, above=True)
+    shaped("mean", decoding.mean, n_filters, n_units)
+    n_hidden = len(shaped("hidden_bias", decoding.hidden_bias, None))
+    shaped("hidden_weights", decoding.hidden_weights, n_filters * n_parts, n_hidden)
+    shaped("output_weights", decoding.output_weights, n_hidden, n_outputs)
+    if decoding.limits is not None:
+        shaped("limits", decoding.limits, 2, n_outputs)
+
+
+def _check_relay(relay: Relay) -> None:
+    n_samples = whole_number("n_samples", relay.n_samples, 0, 2**42)
+    cells = shaped("cells", relay.cells, len(relay.steps), dtype=np.int64)
+    circuit = relay.reservoir.circuit_
+    whole_number("An input cell", cells.max(initial=0), 0, input_cells(circuit).size - 1)
+    first = n_samples * circuit.steps_per_sample
+    whole_number("The step of a spike", relay.steps.min(initial=first), low=first)
+    typed("The simulation", relay.simulation, object)  # its engine checks the state
+
+
 def _upper_triangle(square: FloatArray) -> FloatArray:
     return np.concatenate([np.empty(0), *(row[k:] for k, row in enumerate(square))])
 
@@ -305,6 +337,10 @@ PARTS: list[Kind] = [
     record(Layout, _check_layout),
     record(Series, _check_series),
     *map(record, [Predictor, State, InputState]),  # checked with their pipeline
+    *map(record, [AlarmRule, Drift, Findings, Watch]),  # checked with their detector or stream
+    record(Decoding, _check_decoding),
+    record(FilterBank),
+    record(Relay, _check_relay),
     Kind(
         "RunningPipeline",
         RunningPipeline,

@@ -8,10 +8,11 @@ from itertools import product
 import numpy as np
 
 from ..arrays import FloatArray
+from ..parallel import Memo
 from ..pipeline.limits import MARGIN, feedback_limits, widened
 from ..pipeline.linear import run_on
 from ..pipeline.settings import Settings
-from ..pipeline.training import Memo, Trainer
+from ..pipeline.training import Trainer
 from ..readout.predictor import Predictor
 from ..readout.ridge import ALPHAS, solve, squared_errors
 from ..readout.weights import ReadoutWeights

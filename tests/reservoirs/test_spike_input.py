@@ -156,3 +156,14 @@ def test_a_decoder_with_a_liquid_streams_as_it_predicts_also_after_saving(tmp_pa
     streamed = pd.concat(parts)
     assert len(streamed) == 31
     assert_allclose(streamed, model.predict(spikes).iloc[:31], atol=1e-9)
+
+
+def test_spikes_outside_a_decoders_target_set_none_of_its_reservoirs_weights():
+    spikes, target = poisson(6, 30.0, 4), pd.Series(np.sin(np.arange(40)), np.linspace(1, 2, 40))
+    decoder = Decoder(liquid(), linear=True, random_state=0)
+    whole, part = (
+        clone(decoder).fit(given, target).reservoir_
+        for given in (spikes, spikes.between(0.5 * second, 2.5 * second))
+    )
+    assert_array_equal(whole.spike_weights_.toarray(), part.spike_weights_.toarray())
+    assert_array_equal(whole.bias_, part.bias_)
