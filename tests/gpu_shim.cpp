@@ -75,11 +75,11 @@ unsigned __ballot_sync(unsigned, bool vote) {
 
 int main(int, char **argv) {
     const long long item_sizes[] = {ITEM_SIZES};
-    const int file = open(argv[1], O_RDWR), n_threads = atoi(argv[4]), is_alone = atoi(argv[6]);
+    const int file = open(argv[1], O_RDWR), n_threads = atoi(argv[4]), takes_all_blocks = atoi(argv[6]);
     char *memory = (char *)mmap(0, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     gridDim.x = atoi(argv[3]);
     Slice *first = (Slice *)(memory + atoll(argv[2]));
-    std::vector<Slice> slices(first, first + (is_alone ? 1 : gridDim.x));
+    std::vector<Slice> slices(first, first + (takes_all_blocks ? 1 : gridDim.x));
     std::deque<Job> jobs;
     struct Copy { char *home; std::vector<char> bytes; };
     std::deque<Copy> copies;
@@ -103,7 +103,7 @@ int main(int, char **argv) {
                 advance(slices.data());
             });
         }
-        if (is_alone && b + 1 < gridDim.x) continue;  // only then must the blocks run at once
+        if (takes_all_blocks && b + 1 < gridDim.x) continue;  // only then must the blocks run at once
         for (std::thread &thread : threads) thread.join();
         threads.clear();
     }

@@ -42,13 +42,13 @@ class ShimGpu:
     def download(self, address, array):
         array.reshape(-1).view(np.uint8)[:] = self.memory[address : address + array.nbytes]
 
-    def launch(self, source, address, shape, is_alone):
+    def launch(self, source, address, shape, takes_all_blocks):
         self.launches.append((source, *shape))
-        numbers = map(str, [address, *shape, int(is_alone)])
+        numbers = map(str, [address, *shape, int(takes_all_blocks)])
         subprocess.run([self._built(source), self.path, *numbers], check=True, timeout=600)
 
     def _built(self, source):
-        sizes = ",".join(str(field.item_size) for field in FIELDS.values())
+        sizes = ",".join(str(np.dtype(field.dtype).itemsize) for field in FIELDS.values())
         key = hashlib.sha256((source + SHIM.read_text() + self.sanitizer).encode()).hexdigest()
         program, kernel = cache_folder() / f"shim_{key[:24]}", self.path.with_name("kernel.cu")
         if not program.exists():

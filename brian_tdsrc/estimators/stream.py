@@ -37,8 +37,7 @@ class Stream(Saveable):
     """A model with its state, which takes live data. Get one from ``model.stream()``.
 
     Feeding a series in any pieces gives what ``model.predict`` gives on the whole. The model itself
-    is never changed. A stream runs on the fused engine if that can run the model, unless the
-    reservoir is on the GPU.
+    is never changed. A stream runs on the fused engine if that can run the model.
 
     Parameters
     ----------

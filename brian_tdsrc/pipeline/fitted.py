@@ -61,9 +61,9 @@ class Pipeline:
         through_window = self.input_delays[-1] + self.predictor.readout.delays[-1]
         return max(int(through_window), self.predictor.memory - 1)
 
-    def fastest(self) -> "Pipeline":
+    def fastest(self, keeps_gpu: bool = False) -> "Pipeline":
         """This pipeline with the `fastest` form of its reservoir."""
-        return replace(self, reservoir=self.reservoir.fastest())
+        return replace(self, reservoir=self.reservoir.fastest(keeps_gpu))
 
     def start(self) -> "RunningPipeline":
         """This pipeline at rest."""
@@ -73,7 +73,7 @@ class Pipeline:
     def resume(self, state: State) -> "RunningPipeline":
         """This pipeline in `state`, also if its engine has been changed since."""
         replayed = "fed" in state.simulation
-        running = (self if replayed else self.fastest()).start()
+        running = (self if replayed else self.fastest(keeps_gpu=True)).start()
         if replayed and running.simulation.resumes:
             spikes = Events(*state.simulation.get("fed_spikes", NO_EVENTS))
             running.simulation.run(state.simulation["fed"], self.predictor, spikes=spikes)

@@ -23,7 +23,7 @@ def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reserv
     if not task.forecasts:
         fed = [np.hstack(pair) for pair in zip(data.inputs, data.targets, strict=True)]
     reservoir = settings.drawn(reservoir, fed)
-    if not (fused := reservoir.fastest(learns=True)).is_fused:
+    if not (fused := reservoir.fastest()).is_fused:
         raise ValueError(
             "An estimator learns by FORCE on the fused engine, which cannot run this network. Use "
             "ReadoutGroup(..., learning=Force()) in your own Brian network."

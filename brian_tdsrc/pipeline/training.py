@@ -222,7 +222,7 @@ class Trainer:
     def _drawn_for(self, settings: Settings) -> Reservoir:
         def draw() -> Reservoir:
             reservoir = settings.drawn(self.reservoir, self.data.scaled(settings).inputs)
-            return reservoir.fastest() if self.fastest else reservoir
+            return reservoir.fastest(keeps_gpu=True) if self.fastest else reservoir
 
         sees_values = self.reservoir.target_rate is not None
         key = _blocks_key(replace(settings, training_noise=0)) if sees_values else settings.window

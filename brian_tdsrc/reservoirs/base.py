@@ -130,10 +130,10 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """How many simulations its engine runs together, whatever the cores."""
         return 1
 
-    def fastest(self, learns: bool = False) -> Self:
+    def fastest(self, keeps_gpu: bool = False) -> Self:
         """This reservoir on the fused engine, if that can run it.
 
-        One on the GPU stays there, unless its readout `learns` inside the simulation.
+        Callers with long runs, or many at once, ask that one on the GPU stay there.
         """
         return self
 

@@ -157,8 +157,8 @@ class CircuitReservoir(Reservoir):
     def at_once(self) -> int:
         return MOST_AT_ONCE if self.engine == "gpu" else 1
 
-    def fastest(self, learns: bool = False) -> Self:
-        if self.is_fused or (self.engine == "gpu" and not learns):
+    def fastest(self, keeps_gpu: bool = False) -> Self:
+        if self.is_fused or (self.engine == "gpu" and keeps_gpu):
             return self
         fused = copy.copy(self).set_params(engine="fused")
         try:

@@ -81,7 +81,7 @@ def resumed(pipeline: Pipeline, state: State) -> RunningPipeline:
         shaped("recent", rows, min(stage.memory, state.inputs.n_samples), n_channels)
     if "fed" in state.simulation:
         shaped("fed", state.simulation["fed"], None, n_channels)
-    return pipeline.resume(state)
+    return pipeline.fastest().resume(state)
 
 
 def _check_range(name: str, limits: FloatArray | None, size: int) -> None:

@@ -73,7 +73,8 @@ def best_for_trials(request: Request, task: Task, reservoir: Any, search: Search
         poolings = dict.fromkeys(each.pooling for each in candidates)
         drawn = reservoir if are_spikes else window.drawn(reservoir, trials)
         wanted = [_covering([c for c in candidates if c.pooling == each]) for each in poolings]
-        gathered = TrialMeans.gather(drawn.fastest(), wanted, trials, task.washout or 0)
+        drawn = drawn.fastest(keeps_gpu=True)
+        gathered = TrialMeans.gather(drawn, wanted, trials, task.washout or 0)
         means = dict(zip(poolings, gathered, strict=True))
         best = search.best("window and readout", partial(score, means), candidates, best)
     assert best is not None

@@ -59,7 +59,12 @@ class Gpu:
 
     def allocate(self, n_bytes: int) -> tuple[Any, int]:
         """Memory that lasts as long as the first result, and its address."""
-        buffer = self.device.allocate(n_bytes, stream=self.stream)
+        try:
+            buffer = self.device.allocate(n_bytes, stream=self.stream)
+        except Exception as error:  # CUDA has no class for a lack of memory
+            raise MemoryError(
+                f"The GPU did not give {n_bytes:,} bytes ({error}). Let fewer processes use it."
+            ) from error
         return buffer, int(buffer.handle)
 
     def upload(self, address: int, array: np.ndarray) -> None:
@@ -69,15 +74,15 @@ class Gpu:
         self._copy(array.ctypes.data, address, array.nbytes)
 
     def launch(
-        self, source: str, address: int, shape: tuple[int, int, int], is_alone: bool
+        self, source: str, address: int, shape: tuple[int, int, int], takes_all_blocks: bool
     ) -> None:
         """Run a kernel on the data at `address`. The `shape` is its blocks, the threads of each,
-        and the bytes that those share. One that `is_alone` has all its blocks running at once."""
+        and the bytes that those share. If it `takes_all_blocks`, they all run at once."""
         if source not in self.kernels:
             self.kernels[source] = compiled(source, f"sm_{self.device.arch}").get_kernel("advance")
         grid, block, n_bytes = shape
         config = self.core.LaunchConfig(
-            grid=grid, block=block, shmem_size=n_bytes, is_cooperative=is_alone
+            grid=grid, block=block, shmem_size=n_bytes, is_cooperative=takes_all_blocks
         )
         self.core.launch(self.stream, config, self.kernels[source], np.uint64(address))
         self.stream.sync()

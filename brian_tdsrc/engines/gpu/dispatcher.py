@@ -53,14 +53,12 @@ class Dispatcher:
 
     def _work(self) -> None:
         while self._has_work():
-            try:
-                self.gpu.enter()
-                self._admit()
-                self._advance()
-            except BaseException as error:  # it is raised in the threads that wait
-                for job in list(self.running or [self.waiting.popleft()]):
-                    self._end(job, error)
-                self._evict()
+            self._admit()
+            batches = defaultdict(list)
+            for job in self.running:
+                batches[job.kernel, job if job.kernel.takes_all_blocks else None].append(job)
+            for jobs in batches.values():
+                self._advance(jobs)
 
     def _has_work(self) -> bool:
         with self.news:
@@ -78,29 +76,39 @@ class Dispatcher:
             if job.is_abandoned():
                 self._end(self.waiting.popleft(), CancelledError())
                 continue
-            is_new = job.common not in self.resident
-            n_bytes = job.own.n_bytes + is_new * job.common.n_bytes
+            n_bytes = job.own.n_bytes + (job.common not in self.resident) * job.common.n_bytes
             if used + n_bytes > self.gpu.capacity:
                 used -= self._evict(but=job.common)
                 if used + n_bytes > self.gpu.capacity:
                     break
-            self.running.append(self.waiting.popleft())
-            used += n_bytes
-            if is_new:
-                job.common.allocate(self.gpu)
-                job.common.upload(self.gpu, job.common.arrays, np.empty(0))
-                self.resident.add(job.common)
-            job.send(self.gpu)
+            try:
+                self._send(job)
+            except Exception as error:
+                if isinstance(error, MemoryError) and self.running:  # another process has taken it
+                    break
+                self._end(self.waiting.popleft(), error)
+            else:
+                self.running.append(self.waiting.popleft())
+                used += n_bytes
 
-    def _advance(self) -> None:
-        batches = defaultdict(list)
-        for job in self.running:
-            batches[job.kernel, job if job.kernel.is_alone else None].append(job)
-        for (kernel, _), jobs in batches.items():
-            self._launch(kernel, jobs)
+    def _send(self, job: Job) -> None:
+        self.gpu.enter()
+        if job.common not in self.resident:
+            job.common.allocate(self.gpu)
+            job.common.upload(self.gpu, job.common.arrays, np.empty(0))
+            self.resident.add(job.common)
+        job.send(self.gpu)
+
+    def _advance(self, jobs: list[Job]) -> None:
+        """Launch `jobs`, which have one kernel. An error is raised in the threads that wait."""
+        try:
+            self._launch(jobs[0].kernel, jobs)
             for job in [job for job in jobs if job.row == job.n_rows]:
                 job.fetch(self.gpu)
                 self._end(job)
+        except Exception as error:
+            for job in [job for job in jobs if not job.done.done()]:
+                self._end(job, error)
 
     def _launch(self, kernel: Kernel, jobs: list[Job]) -> None:
         length = max(int(self.n_steps[kernel]) // jobs[0].steps_per_sample, 1)
@@ -112,10 +120,10 @@ class Dispatcher:
         n_blocks = kernel.n_blocks * len(jobs)
         shape = n_blocks, kernel.n_threads, max(job.kernel.shared_bytes for job in jobs)
         began = time.perf_counter()
-        self.gpu.launch(kernel.source, address, shape, kernel.is_alone)
-        n_steps = np.ptp(slices[:, 1:3], axis=1).max() * jobs[0].steps_per_sample
-        affordable = n_steps * _LAUNCH_SECONDS / (time.perf_counter() - began + 1e-9)
-        self.n_steps[kernel] = min(affordable, 4 * max(self.n_steps[kernel], n_steps))
+        self.gpu.launch(kernel.source, address, shape, kernel.takes_all_blocks)
+        if np.ptp(slices[:, 1:3], axis=1).max() == length:  # a shorter launch is mostly overhead
+            growth = min(_LAUNCH_SECONDS / (time.perf_counter() - began + 1e-9), 4)
+            self.n_steps[kernel] = growth * length * jobs[0].steps_per_sample
         for job, stop in zip(jobs, slices[:, 2].tolist(), strict=True):
             job.row = stop
 

@@ -2,8 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 _C_TYPES = {
     "f8": "double",
     "i8": "long long",
@@ -20,15 +18,11 @@ class Field(NamedTuple):
     """
 
     dtype: str
-    way: Literal["common", "there", "both", "back", "scratch"]
+    way: Literal["common", "to GPU", "both ways", "from GPU", "scratch"]
 
     @property
     def c_type(self) -> str:
         return _C_TYPES[self.dtype]
-
-    @property
-    def item_size(self) -> int:
-        return np.dtype(self.dtype).itemsize
 
 
 STATE_POOLS = ("levels", "values", "words")
@@ -38,13 +32,13 @@ _NAMES = {
     Field("f8", "common"): "fixed",
     Field("i4", "common"): "places",
     Field("u2", "common"): "shorts",
-    Field("f8", "there"): """inputs feedback_range coefficients passthrough intercept input_range
+    Field("f8", "to GPU"): """inputs feedback_range coefficients passthrough intercept input_range
         correction_range linear""",
-    Field("i8", "there"): "input_delays delays powers stimulus log_places",
-    Field("f8", "both"): "levels values input_ring feature_ring outputs log",
-    Field("u8", "both"): "words n_spikes",
-    Field("f8", "back"): "features spike_times",
-    Field("i8", "back"): "spike_cells",
+    Field("i8", "to GPU"): "input_delays delays powers stimulus log_places",
+    Field("f8", "both ways"): "levels values input_ring feature_ring outputs log",
+    Field("u8", "both ways"): "words n_spikes",
+    Field("f8", "from GPU"): "features spike_times",
+    Field("i8", "from GPU"): "spike_cells",
     Field("f8", "scratch"): "window seen partial_sums",
 }
 FIELDS = {name: field for field, names in _NAMES.items() for name in names.split()}

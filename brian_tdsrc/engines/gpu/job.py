@@ -74,7 +74,7 @@ class Job:
             assert array.dtype == dtype and array.flags.c_contiguous, name
             header += [block.address + block.starts[name], *(*array.shape, 1)[:2]]
         header += [self.scalars[name] for name in SCALARS]
-        sent = [name for name, (_, way) in FIELDS.items() if way in ("there", "both")]
+        sent = [name for name, (_, way) in FIELDS.items() if way in ("to GPU", "both ways")]
         self.own.upload(gpu, sent, np.array(header, np.int64))
 
     def fetch(self, gpu: Gpu) -> None:
@@ -82,5 +82,5 @@ class Job:
         for name, array in self.own.arrays.items():
             if name.startswith("spike_"):
                 array = array[: self.arrays["n_spikes"][0]]
-            if FIELDS[name].way in ("both", "back") and array.size:
+            if FIELDS[name].way in ("both ways", "from GPU") and array.size:
                 gpu.download(self.own.address + self.own.starts[name], array)

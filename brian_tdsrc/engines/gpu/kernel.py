@@ -24,7 +24,7 @@ class Kernel:
     ----------
     n_blocks, n_threads : int
         The blocks of one run, and the threads of each.
-    is_alone : bool
+    takes_all_blocks : bool
         Whether a run takes all blocks, and not one.
     unsettled : tuple of str
         The names whose numbers come with each run. The others' are part of the source.
@@ -35,7 +35,7 @@ class Kernel:
     source: str
     n_blocks: int
     n_threads: int
-    is_alone: bool
+    takes_all_blocks: bool
     unsettled: tuple[str, ...]
     shared_bytes: int = field(compare=False)
 
@@ -45,25 +45,27 @@ class Kernel:
         _, program, layout = machine
         updated = {task.group for task in program.tasks if task.kind in ("each", "sum")}
         largest = max(cells.size for cells in circuit.populations)
-        is_alone = max(largest, sum(circuit.groups[k].size for k in updated)) > MOST_ELEMENTS
-        n_threads = MOST_THREADS if is_alone else min(-(-largest // 32) * 32, MOST_THREADS)
+        takes_all_blocks = (
+            max(largest, sum(circuit.groups[k].size for k in updated)) > MOST_ELEMENTS
+        )
+        n_threads = MOST_THREADS if takes_all_blocks else min(-(-largest // 32) * 32, MOST_THREADS)
         numbers = {name: layout.numbers[name] for name in sorted(layout.settled)}
-        heads = {
+        settled_lengths = {
             pool: sum(layout.lengths[name] for name in numbers if layout.homes[name] == pool)
             for pool in ("fixed", "places")
         }
-        head_bytes = 8 * (heads["fixed"] + -(-heads["places"] // 2))
-        n_bytes = head_bytes + 8 * numbers["n_stages"] * numbers["n_features"]
+        constant_bytes = 8 * (settled_lengths["fixed"] + -(-settled_lengths["places"] // 2))
+        n_bytes = constant_bytes + 8 * numbers["n_stages"] * numbers["n_features"]
         n_bytes += layout.pools["values"].nbytes + layout.pools["words"].nbytes
-        fits_a_block = not is_alone and n_bytes <= SHARED_BYTES
+        fits_a_block = not takes_all_blocks and n_bytes <= SHARED_BYTES
         unsettled = tuple(sorted(layout.homes.keys() - layout.settled))
-        n_blocks = n_blocks if is_alone else 1
+        n_blocks = n_blocks if takes_all_blocks else 1
         shape = {"n_threads": n_threads, "n_blocks": n_blocks}
-        options = shape | {"is_alone": is_alone, "fits_a_block": fits_a_block}
-        key = repr([machine.key, numbers, heads, options, records])
+        options = shape | {"takes_all_blocks": takes_all_blocks, "fits_a_block": fits_a_block}
+        key = repr([machine.key, numbers, settled_lengths, options, records])
         if key not in _sources:
             # One warp adds synapses' effects in a fixed order, so that a run can be repeated.
-            parts = shared_parts(program, layout, ALL_THREADS if is_alone else ONE_WARP)
+            parts = shared_parts(program, layout, ALL_THREADS if takes_all_blocks else ONE_WARP)
             sizes = {name: layout.lengths[name] for name in private_arrays(program, parts)}
             most = 0 if records else n_threads * n_blocks
             _sources[key] = printed(
@@ -80,10 +82,12 @@ class Kernel:
                 state_pools=STATE_POOLS,
                 homes=dict(sorted(layout.homes.items())),
                 numbers=numbers,
-                heads=heads,
+                settled_lengths=settled_lengths,
                 unsettled=unsettled,
                 records=records,
-                n_resident=1 if is_alone else min(_RESIDENT_THREADS // n_threads, 16),
+                n_resident=1 if takes_all_blocks else min(_RESIDENT_THREADS // n_threads, 16),
                 **options,
             )
-        return cls(_sources[key], n_blocks, n_threads, is_alone, unsettled, n_bytes * fits_a_block)
+        return cls(
+            _sources[key], n_blocks, n_threads, takes_all_blocks, unsettled, n_bytes * fits_a_block
+        )

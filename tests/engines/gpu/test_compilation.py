@@ -19,5 +19,5 @@ def test_a_kernel_compiles_for_one_block_and_for_all(name, monkeypatch):
         monkeypatch.setattr(kernel, "MOST_ELEMENTS", most_elements)
         made = kernel.Kernel.of(circuit, machine, records=not most_elements, n_blocks=132)
         code = compiled(made.source, architecture).code
-        assert made.is_alone == (not most_elements)
+        assert made.takes_all_blocks == (not most_elements)
         assert code.startswith(b"\x7fELF") and b".text.advance" in code

@@ -14,12 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from brian_tdsrc.engines.gpu.device import Gpu
 
-def use(is_alone):
+def use(takes_all_blocks):
     gpu.enter()
     (buffer, address), back = gpu.allocate(48), np.zeros(6, np.int64)
     gpu.upload(address, np.arange(6))
     source = 'extern "C" __global__ void advance(void *) {}'
-    gpu.launch(source, address + 8, (132, 64, 800), is_alone)
+    gpu.launch(source, address + 8, (132, 64, 800), takes_all_blocks)
     gpu.download(address, back)
     return back.tolist()
 

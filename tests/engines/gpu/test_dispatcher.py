@@ -25,12 +25,14 @@ def run_after_all_have_arrived(shim, monkeypatch, n_jobs):
     """Hold the GPU's thread back at first, so that a test does not depend on threads' timing."""
     dispatcher, deadline = simulation._dispatcher(), time.monotonic() + 120
 
-    def enter():
+    def has_work():
         while not shim.launches and len(dispatcher.waiting) < n_jobs:
-            assert time.monotonic() < deadline
+            if time.monotonic() > deadline:
+                break
             time.sleep(0.01)
+        return type(dispatcher)._has_work(dispatcher)
 
-    monkeypatch.setattr(shim, "enter", enter)
+    monkeypatch.setattr(dispatcher, "_has_work", has_work)
 
 
 @pytest.fixture
@@ -63,6 +65,20 @@ def test_a_batch_too_large_for_memory_is_split(shim, monkeypatch):
     )
     assert_allclose(ours, fused, rtol=1e-9, atol=1e-9)
     assert 1 < shim.launches[0][1] < len(TRIALS) and shim.most_bytes < 30_200
+
+
+def test_a_batch_is_split_if_another_process_has_taken_the_memory(idle, monkeypatch):
+    run_after_all_have_arrived(idle, monkeypatch, len(TRIALS))
+    allocate = idle.allocate
+
+    def within_what_is_left(n_bytes):
+        if n_bytes > 1000 and idle.n_bytes + n_bytes > 20_000:
+            raise MemoryError
+        return allocate(n_bytes)
+
+    monkeypatch.setattr(idle, "allocate", within_what_is_left)
+    assert len(reservoir().fit_transform(TRIALS)) == len(TRIALS)
+    assert 1 < len(idle.launches) < len(TRIALS)
 
 
 def test_a_run_too_large_for_memory_is_refused(idle):
@@ -98,6 +114,7 @@ def test_an_error_reaches_the_caller_and_later_runs_go_on(idle, monkeypatch):
 
 
 @pytest.mark.slow
-def test_force_learns_on_the_processor(idle):
+def test_force_and_streams_stay_on_the_processor(idle):
     model = Forecaster(reservoir(random_state=0), learning=Force()).fit(np.sin(np.arange(400.0)))
+    model.stream().step(0.5)
     assert not idle.launches and model.reservoir_.engine == "gpu"
