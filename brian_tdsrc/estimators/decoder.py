@@ -120,10 +120,8 @@ class Decoder(Saveable, Exportable, BaseEstimator):
             )
         lookahead = 0.0 if self.lookahead is None else one_time("lookahead", self.lookahead)
         lookahead = number("lookahead", lookahead, low=0)
-        linear, rng = (
-            one_of("linear", self.linear, [False, True]),
-            random_generator(self.random_state),
-        )
+        linear = one_of("linear", self.linear, [False, True])
+        rng = random_generator(self.random_state)
         recordings = _recordings(spikes, None, None)
         within_limit("units", recordings[0].n_neurons, MAX_FEATURES, "Merge or drop some.")
         epochs, values, layout = _paired(recordings, is_one_recording(spikes), target, times, None)

@@ -89,10 +89,8 @@ def run(study: Study) -> Result:
         scores = pd.DataFrame(map(problem.scores, runs))
         rows.append(scores.assign(problem=name, seed=seeds))
         verdicts.append(f"{name}: {_verdict(scores)}")
-        t, typical = (
-            np.arange(len(truth)) / problem.a_second,
-            scores["nrmse"].argsort()[len(runs) // 2],
-        )
+        t = np.arange(len(truth)) / problem.a_second
+        typical = scores["nrmse"].argsort()[len(runs) // 2]
         panel.plot(t, truth.reshape(len(t), -1)[:, 0], **drawing.TRUTH)
         panel.plot(t, runs[typical].reshape(len(t), -1)[:, 0], **drawing.line_look("TDSRC"))
         panel.set(xlabel="Time since learning stopped (s)", ylabel="Output")

@@ -27,10 +27,8 @@ def _by_rank(synapses: sparse.csc_array) -> dict[str, np.ndarray]:
     """Row k holds the k-th synapse of every unit. Weights of zero fill any gaps."""
     degrees = np.diff(synapses.indptr)
     units = np.repeat(np.arange(len(degrees)), degrees)
-    ranks, shape = (
-        np.arange(len(units)) - synapses.indptr[units],
-        (degrees.max() or 1, len(degrees)),
-    )
+    ranks = np.arange(len(units)) - synapses.indptr[units]
+    shape = (degrees.max() or 1, len(degrees))
     sources, weights = np.zeros(shape, int), np.zeros(shape)
     sources[ranks, units], weights[ranks, units] = synapses.indices, synapses.data
     return {"sources": sources, "weights": weights}

@@ -92,14 +92,12 @@ class _Migration:
             pipeline = replace(pipeline, predictor=self.build["Predictor"](readout=online.weights))
         level, step = model.scaler_.mean_, None
         if latest is not None:
-            level, step = (
-                latest[-1],
-                self.build["LatestStep"](
-                    predictions=saved["predictions"],
-                    levels=latest,
-                    tapes=(saved["inputs"], saved["features"]),
-                    is_learnt=saved["has_learnt"],
-                ),
+            level = latest[-1]
+            step = self.build["LatestStep"](
+                predictions=saved["predictions"],
+                levels=latest,
+                tapes=(saved["inputs"], saved["features"]),
+                is_learnt=saved["has_learnt"],
             )
         seen = extremes([pipeline.preprocessing.trained_range, saved["extremes"]])
         state = self._state(saved["state"], pipeline, saved["n_samples"], seen, level)

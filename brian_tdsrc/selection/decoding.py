@@ -145,10 +145,8 @@ class DecoderSearch:
         rows = self._spread_rows(max(int(n_rows), len(self.rows)))
         ridge = first = self._validate(self._blocks(bank, rows), rows)
         fitted = first.on_all_folds()
-        weights, offset = (
-            fitted.matrix().reshape(*shape, -1),
-            first.mean[-fitted.intercept.size :][:n],
-        )
+        weights = fitted.matrix().reshape(*shape, -1)
+        offset = first.mean[-fitted.intercept.size :][:n]
         if best.n_hidden:
             mixing, bias, ridge = self._expand(self._blocks(bank, self.rows), first)
             fitted = ridge.on_all_folds()

@@ -26,10 +26,8 @@ class Holdout:
     @classmethod
     def of(cls, weights: list[FloatArray], washout: int, effort: int = 1) -> "Holdout":
         counted = [washout + np.flatnonzero(trial[washout:]) for trial in weights]
-        counts, lengths = (
-            held_out_counts(list(map(len, counted))),
-            np.array(list(map(len, weights))),
-        )
+        counts = held_out_counts(list(map(len, counted)))
+        lengths = np.array(list(map(len, weights)))
         cuts = [
             rows[-n] if n else end for rows, n, end in zip(counted, counts, lengths, strict=True)
         ]
