@@ -161,12 +161,14 @@ def draw(table: pd.DataFrame) -> None:
                 ax.plot(places, scores.mean(), marker=style.marker(k), label=preset, **look)
                 ax.fill_between(places, scores.min(), scores.max(), alpha=0.2, lw=0, **look)
                 style.tidy(ax)
-    panels[0, 0].set(ylabel="Valid time (Lyapunov times)", title=f"{SIZES} cells")
+    panels[0, 0].set(
+        ylabel="Valid time (Lyapunov times)", title=", ".join(map(str, SIZES)) + " cells"
+    )
     panels[0, 1].set(title=f"{USUAL_SIZE} cells")
     panels[1, 0].set(xlabel="Spikes a sample", xscale="log", ylabel="One-step NRMSE", yscale="log")
     panels[1, 1].set_xscale("symlog", linthresh=min(JITTERS))
     panels[1, 1].set_xticks([0, *JITTERS], [f"{jitter:g}" for jitter in (0, *JITTERS)])
-    panels[1, 1].set(xlabel="Spike jitter (ms)")
+    panels[1, 1].set(xlabel="Spike jitter (ms)", xlim=(-0.1 * min(JITTERS), 1.3 * max(JITTERS)))
     panels[0, 1].legend(frameon=False)
     figure.savefig(FIGURE, dpi=110)
 
