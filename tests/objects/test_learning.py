@@ -16,9 +16,8 @@ from force_reference import force_by_hand
 from numpy.testing import assert_allclose
 
 from brian_tdsrc import DelayReadout, Force, Forecaster, RateFilter, ReadoutGroup, from_brian
-from brian_tdsrc.engines.brian.cuda_source import translation_unit
 from brian_tdsrc.engines.brian.devices import private_device
-from brian_tdsrc.engines.brian.project import render
+from brian_tdsrc.engines.brian.project import render, translation_unit
 
 N, TAUS, STACK = 12, [2, 20] * ms, {"delays": [0, 3], "powers": (1, 2)}
 FORCE = Force(alpha=3e3, every=2 * ms, start=20 * ms, stop=70 * ms)
@@ -108,7 +107,7 @@ def test_cuda_code_learns_the_same_weights(processor, tmp_path):
         net.run(80 * ms)
         device.build(directory=str(tmp_path), compile=False, run=False)
         for name, text in {
-            "all.cu": render("all.cu", **translation_unit(tmp_path)),
+            "all.cu": translation_unit(tmp_path, "cu"),
             "makefile": render("cu.makefile"),
             "program.cu": "",
         }.items():

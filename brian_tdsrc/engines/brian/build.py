@@ -10,7 +10,6 @@ import subprocess
 from pathlib import Path
 
 from filelock import FileLock
-from joblib import cpu_count
 
 from ..cache import cache_folder
 
@@ -41,7 +40,7 @@ def digest_of(project: Path, tools: str) -> str:
 
 def make(project: Path, *options: str) -> None:
     """Build `project`, or raise with the compiler's last words."""
-    command = ["make", f"-j{cpu_count()}", *options]
+    command = ["make", *options]
     done = subprocess.run(command, cwd=project, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise RuntimeError(f"The generated code did not compile:\n{done.stderr[-3000:]}")

@@ -5,7 +5,6 @@ The patterns are those of brian2cuda 1.0b1, the one version that pyproject.toml 
 
 import re
 from pathlib import Path
-from typing import Any
 
 _CORRECTIONS = {
     # Where there are no synapses, a launch of no threads would fail, and so would a division.
@@ -45,18 +44,6 @@ def correct(project: Path) -> None:
         if _WRITES_SHARED.search(text):
             text = _on_one_thread(text)
         path.write_text(text, encoding="utf-8")
-
-
-def translation_unit(project: Path) -> dict[str, Any]:
-    """The values for the template all.cu, which includes every other file of `project`."""
-    headers, code_objects = [], []
-    paths = sorted(project.glob("code_objects/*.cu"))
-    for path in sorted(paths, key=lambda path: path.name.startswith(("before_run_", "after_run_"))):
-        code, declarations = (path.with_suffix(end).read_text("utf-8") for end in (".cu", ".h"))
-        headers += re.findall(r'#include ?(<.+>|"(?!code_objects/).+")', code)
-        functions = re.findall(r"void (\w+)\(", declarations)
-        code_objects.append((path.stem, functions, re.findall(r"#define (\w+)", code)))
-    return {"headers": list(dict.fromkeys(headers)), "code_objects": code_objects}
 
 
 def _with_own_rotation(text: str, name: str) -> str:

@@ -1,6 +1,7 @@
 """Write a network as a C++ or CUDA project, which runs it sample by sample for any length."""
 
 import gc
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -76,12 +77,9 @@ class Project:
         files["makefile"] = f"{suffix}.makefile"
         if self.cuda:
             cuda_source.correct(folder)
-            values |= cuda_source.translation_unit(folder)
-            files["all.cu"] = "all.cu"
-        else:
-            files["precompiled.h"] = "precompiled.h"
         for name, template in files.items():
             (folder / name).write_text(render(template, **values), encoding="utf-8")
+        (folder / f"all.{suffix}").write_text(translation_unit(folder, suffix), encoding="utf-8")
 
 
 @contextmanager
@@ -94,6 +92,21 @@ def new_project(engine: str, circuit: Circuit, n_channels: int) -> Iterator[Proj
 
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(f"{template}.jinja").render(values)
+
+
+def translation_unit(project: Path, suffix: str) -> str:
+    """A source that includes all others of `project`. It compiles several times as fast as they."""
+    headers, code_objects = [], []
+    paths = sorted(project.glob(f"code_objects/*.{suffix}"))
+    for path in sorted(paths, key=lambda path: path.name.startswith(("before_run_", "after_run_"))):
+        code, declarations = path.read_text("utf-8"), path.with_suffix(".h").read_text("utf-8")
+        headers += re.findall(r'#include ?(<.+>|"(?!code_objects/).+")', code)
+        functions = re.findall(r"void (\w+)\(", declarations)
+        code_objects.append((path.stem, functions, re.findall(r"#define (\w+)", code)))
+    names = ["objects", "network", "run", "main", "program", "rand", "brianlib/spikequeue"]
+    others = [name for stem in names if (project / (name := f"{stem}.{suffix}")).exists()]
+    values = {"headers": dict.fromkeys(headers), "code_objects": code_objects, "others": others}
+    return render("all", suffix=suffix, **values)
 
 
 def _call(function: str, kind: str, argument: str) -> str:
