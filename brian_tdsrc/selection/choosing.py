@@ -165,7 +165,9 @@ class Selection:
             self.search.best("no reservoir", self.validation.score_linear_part, [alone])
         )
         if rival.is_beaten_by(best) or "correction" not in self.request.free:
-            return best.settings, rival.gain_of(best)
+            # Its own linear part may be the better one, which is no credit to the reservoir.
+            own = self._rival(self.validation.score_linear_part(best.settings))
+            return best.settings, min(rival.gain_of(best), own.gain_of(best))
         return alone, 0.0
 
     def _rival(self, scored: Scored) -> LinearRival:
