@@ -70,7 +70,7 @@ def imported():
     options = {"sample_duration": CYCLE, "input_scale": made.unit, "engine": "runtime"}
     cells = from_brian(made.network, **ports, **options, random_state=0)
     with pytest.MonkeyPatch.context() as patch:  # which spares the fused engine a compilation
-        patch.setattr(type(cells), "fastest", lambda reservoir: reservoir)
+        patch.setattr(type(cells), "fastest", lambda reservoir, keeps_gpu=False: reservoir)
         return Forecaster(cells, **LOOP | {"difference": True}).fit(TREND)
 
 
