@@ -59,12 +59,12 @@ def test_reservoirs_with_their_own_wiring_share_launches(shim, monkeypatch):
 @pytest.mark.slow
 def test_a_batch_too_large_for_memory_is_split(shim, monkeypatch):
     run_after_all_have_arrived(shim, monkeypatch, len(TRIALS))
-    shim.capacity = 30_000
+    shim.capacity = 16_000
     ours, fused = (
         reservoir(name, random_state=0).fit_transform(TRIALS) for name in ("gpu", "fused")
     )
     assert_allclose(ours, fused, rtol=1e-9, atol=1e-9)
-    assert 1 < shim.launches[0][1] < len(TRIALS) and shim.most_bytes < 30_200
+    assert 1 < shim.launches[0][1] < len(TRIALS) and shim.most_bytes < 16_200
 
 
 def test_a_batch_is_split_if_another_process_has_taken_the_memory(idle, monkeypatch):
