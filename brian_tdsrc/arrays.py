@@ -28,15 +28,18 @@ def as_series(
             f"{name} has shape {shape}, but the model was fitted on shape (n_samples, "
             f"{n_channels}). Pass the same channels, with time as the first axis."
         )
-    if finite and not np.isfinite(series).all():
+    if finite:
+        check_finite(name, series, "Fill the gap, or split the series there into a list of trials.")
+    return series
+
+
+def check_finite(name: str, series: FloatArray, remedy: str) -> None:
+    """Refuse the first value of these rows that is NaN or infinite."""
+    if not np.isfinite(series).all():
         row, channel = np.argwhere(~np.isfinite(series))[0]
         missing = np.isnan(series[row, channel])
         value, meaning = ("NaN", ", so a value is missing") if missing else ("infinity", "")
-        raise ValueError(
-            f"{name} holds {value} at row {row}, channel {channel}{meaning}. Fill the gap, or "
-            "split the series there into a list of trials."
-        )
-    return series
+        raise ValueError(f"{name} holds {value} at row {row}, channel {channel}{meaning}. {remedy}")
 
 
 def is_trials(values: Any) -> bool:

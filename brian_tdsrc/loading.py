@@ -168,6 +168,7 @@ def _check_alarms(pipeline: Pipeline, rule: AlarmRule, drift: Drift) -> None:
 
 def _check_detector(model: AnomalyDetector) -> None:
     _check_alarms(model.forecaster_.pipeline_, model.rule_, model.drift_)
+    shaped("lead_in_", model.lead_in_.only_trial(), None, len(model.drift_.intercept))
 
 
 def _check_alarm_stream(stream: AlarmStream) -> None:

@@ -125,13 +125,16 @@ def position_of(name: str, time: Any, step: float) -> float:
     return float(positions_of(name, time, step))
 
 
-def whole_steps(name: str, duration: Quantity, dt: Quantity) -> int:
+def whole_steps(name: str, duration: Quantity, dt: Quantity, in_samples: bool = False) -> int:
     """Return how many steps of `dt` make `duration`, which must be a whole multiple."""
     position = float(grid_position(seconds(name, duration), seconds("dt", dt)))
     steps = max(round(position), 1)
     if position != steps:
+        what, cause = (
+            ("samples", "sample_duration") if in_samples else ("time steps", "the time step")
+        )
         raise ValueError(
-            f"{name} ({duration}) must be a whole number of time steps of {dt}. "
-            f"Use {steps * dt}, or change the time step."
+            f"{name} ({duration}) must be a whole number of {what} of {dt}. "
+            f"Use {steps * dt}, or change {cause}."
         )
     return steps

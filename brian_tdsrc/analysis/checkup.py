@@ -67,7 +67,11 @@ def health(model: Any, series: Any = None) -> HealthReport:
     if isinstance(model, ReservoirModel):
         check_is_fitted(model)
         if not model.reservoir_.takes_signal:
-            raise TypeError("health feeds a signal, and this model takes spikes. Use simulate.")
+            raise TypeError(
+                "health feeds a signal, and this model takes spikes. To see how its cells fire, "
+                "pass one recording from model.simulate(trials) to analysis.firing_statistics or "
+                "plot.raster."
+            )
     if series is None and not isinstance(model, Forecaster):
         raise ValueError("series is missing. Pass some typical input, such as the training data.")
     if isinstance(model, ReservoirModel):

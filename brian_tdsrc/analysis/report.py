@@ -46,6 +46,9 @@ _DEPOLARISING = (
     "Use real inhibition, which has a reversal potential, as NeuronModel.izhikevich_ei() does. Or "
     "lower coupling, inhibition or input_scale, or raise bias."
 )
+_STRONG_INPUT = (
+    "The usual cause is input_scale, whose automatic value is strong. Pass a smaller one."
+)
 _COPYING = (
     "The prediction is no better than a copy of the last input. If the series is more than a "
     "random walk, lower alpha, raise n_lags or lag_step, or try difference=True."
@@ -135,7 +138,7 @@ class HealthReport:
             if failed[name]
         }
         if not silent and (lowest := self.lowest_potential or 0) < MIN_POTENTIAL:
-            remedy = "Lower input_scale, or the inhibition." if self.imported else _DEPOLARISING
+            remedy = _STRONG_INPUT if self.imported else _DEPOLARISING
             found["hyperpolarised"] = _HYPERPOLARISED.format(1e3 * lowest) + remedy
         if self.copy_ratio is not None and self.copy_ratio > MAX_COPY_RATIO:
             found["copying"] = _COPYING

@@ -59,6 +59,8 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
     drift_ : Drift
         What had been learnt by the end of the normal data, where each `predict` and each stream
         start. The first row of its `deviation` is that of each channel's residual.
+    lead_in_ : Series
+        The last `warm_up` normal samples, which are fed before a series that directly follows them.
 
     Examples
     --------
@@ -66,7 +68,7 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
     >>> series = np.sin(np.arange(9000) / 5) + np.random.default_rng(0).normal(0, 0.05, 9000)
     >>> detector = AnomalyDetector(Forecaster(ESN(50), random_state=0)).fit(series[:8000])
     >>> series[8500] += 0.5
-    >>> bool(detector.predict(series[8000:])[500])
+    >>> bool(detector.stream(series[:8000]).step(series[8000:])[500])
     True
     """
 
@@ -80,6 +82,7 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
     forecaster_: Forecaster = field(init=False)
     rule_: AlarmRule = field(init=False)
     drift_: Drift = field(init=False)
+    lead_in_: Series = field(init=False)
 
     @property
     def threshold_(self) -> float:
@@ -130,11 +133,15 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
         forecaster.fit(early.like(early.trials))
         with using_cores(forecaster.n_jobs):
             self.rule_, self.drift_ = calibrated(forecaster.pipeline_, trials, rate, fast, slow)
-        self.forecaster_ = forecaster
+        end = normal.cut([(len(trials) - 1, slice(-self.rule_.warm_up, None))])
+        self.forecaster_, self.lead_in_ = forecaster, end.last()
         return self
 
     def predict(self, series: Any) -> Any:
-        """Find the alarms in a series, starting from rest. The warm-up raises none.
+        """Find the alarms in a series.
+
+        A series whose index directly follows the normal data's is checked from its first sample.
+        Any other starts from rest, with a warning that its warm-up can raise no alarm.
 
         Parameters
         ----------
@@ -150,7 +157,7 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
         return _flat(read, [findings.scores > self.threshold_ for findings in found], "alarm")
 
     def score_samples(self, series: Any) -> Any:
-        """Measure how far each sample lies from its forecast, starting from rest.
+        """Measure how far each sample lies from its forecast, starting as `predict` does.
 
         Parameters
         ----------
@@ -213,16 +220,29 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
 
     def _findings(self, series: Any) -> tuple[Series, list[Findings]]:
         at_rest, read = self._watch(), self.forecaster_.input_layout_.read("series", series)
+        found, n_blind = [], 0
         with using_cores(self.forecaster_.n_jobs):
-            return read, [at_rest.copy().feed(trial) for trial in read.trials]
+            for k, trial in enumerate(read.trials):
+                watch = at_rest.copy()
+                if _follows(read, k, self.lead_in_):
+                    watch.feed(self.lead_in_.trials[0])
+                n_blind = max(n_blind, self.rule_.warm_up - watch.running.inputs.n_samples)
+                found.append(watch.feed(trial))
+        if n_blind:
+            warnings.warn(
+                f"The first {n_blind} samples are not checked, since the detector starts from "
+                "rest. To check them, feed what came before: stream(history).step(series).",
+                stacklevel=3,
+            )
+        return read, found
 
 
 @dataclass(eq=False, repr=False)
 class AlarmStream(Saveable):
     """A detector with its state, which takes live data. Get one from `AnomalyDetector.stream`.
 
-    Feeding a series in any pieces gives what ``detector.predict`` gives on the whole. The detector
-    itself is never changed.
+    Feeding a series in any pieces gives the same as feeding it whole. The detector itself is
+    never changed.
 
     Parameters
     ----------
@@ -278,6 +298,16 @@ class AlarmStream(Saveable):
             raise ValueError("There is nothing to explain yet. Call step first.")
         first = self.watch.running.inputs.n_samples - len(self.latest.scores)
         return _table(self.latest, self.watch.rule.threshold, self.layout, self.times, first)
+
+
+def _follows(series: Series, trial: int, earlier: Series) -> bool:
+    """Whether a trial's times, or its row numbers, go on from the end of `earlier`."""
+    own, before = series.times[trial], earlier.times[-1]
+    if (verdict := series.starts_at(earlier.next_time, trial)) is not None:
+        return verdict
+    if own is None or before is None or not own.dtype.kind == before.dtype.kind == "i":
+        return False
+    return bool(own[0] == before[-1] + 1)
 
 
 def _flat(series: Series, values: list[Any], name: str) -> Any:

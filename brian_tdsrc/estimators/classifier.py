@@ -329,7 +329,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _training_trials(self, X: Any) -> tuple[list[Any], Layout, float | None]:
         """`Spikes` or signals, their layout, and the step at which any spikes became rates."""
-        if not holds_spikes(X):
+        if not _are_spikes(X):
             series = Series.read("X", _listed(X))
             return series.trials, series.layout, None
         spikes = read_trials("X", X)
@@ -366,7 +366,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _read(self, X: Any) -> list[Any]:
         check_is_fitted(self)
-        if (self._takes_spikes or self.spike_step_) and holds_spikes(X):
+        if (self._takes_spikes or self.spike_step_) and _are_spikes(X):
             size, names = self.n_features_in_, self.input_layout_.names
             X = [trial.matched("X", size, names) for trial in read_trials("X", X, size)]
             if self.spike_step_ is None:
@@ -387,6 +387,13 @@ class Classifier(ClassifierMixin, ReservoirModel):
 
     def _pooled(self, outputs: FloatArray) -> tuple[FloatArray, FloatArray]:
         return pooled(outputs, self.settings_.pooling, self.washout_)
+
+
+def _are_spikes(X: Any) -> bool:
+    """Rows of unequal length are no signal. As spikes, they are told that they lack a unit."""
+    rows = X[0] if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple) else ()
+    lengths = {len(row) for row in rows if isinstance(row, list) or getattr(row, "ndim", 0) == 1}
+    return len(lengths) > 1 or holds_spikes(X)
 
 
 def _typical_step(trials: list[Spikes]) -> float:

@@ -29,7 +29,7 @@ from ..units import one_time, seconds
 from .decoder_stream import DecoderStream
 from .exportable import Exportable
 from .scoring import r_squared
-from .stamps import by_epoch, has_stamps, outside_error, read_stamps, stamped
+from .stamps import by_epoch, check_spike_unit, has_stamps, outside_error, read_stamps, stamped
 
 _CONTRIBUTION_ROWS = 5000
 
@@ -357,6 +357,7 @@ def _paired(
         covered = list(by_epoch(spikes, stamps))
         if not covered:
             raise outside_error(name, stamps, spikes)
+        check_spike_unit(name, stamps, spikes)
         for epoch, rows in covered:
             if len(rows := rows[~np.isnan(values[rows]).any(axis=1)]):
                 epochs.append(Epoch(epoch, stamps[rows]))

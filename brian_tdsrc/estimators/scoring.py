@@ -32,7 +32,8 @@ def r_squared(
     if len(rows[0]) < 2:
         raise ValueError(
             f"Nothing is left to score after the washout of {washout} samples. "
-            "Pass a longer series."
+            "Pass a longer series. To score only its end, give the earlier samples a "
+            "sample_weight of 0."
         )
     scaled = map(Scaler.of(rows[:1]).transform, rows)
     return float(r2_score(*scaled, sample_weight=weights and scored(weights)))

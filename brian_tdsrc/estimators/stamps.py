@@ -70,6 +70,17 @@ def outside_error(name: str, times: FloatArray, spikes: Spikes) -> ValueError:
     )
 
 
+def check_spike_unit(name: str, times: FloatArray, spikes: Spikes) -> None:
+    """Refuse spikes that far outlast `times` and hardly fire: milliseconds, read as seconds."""
+    duration = spikes.duration_
+    is_long = len(times) > 1 and duration > 100 * (times.max() - spikes.t_start_)
+    if is_long and 20 < len(spikes.indices) < 0.1 * spikes.n_neurons * duration:
+        raise ValueError(
+            f"{outside_error(name, times, spikes)} If the spikes really are so sparse, cut them to "
+            "the target's span with Spikes.between."
+        )
+
+
 def stamped(rows: FloatArray, times: FloatArray, layout: Layout, like: Any) -> Any:
     """Estimates for `times`, in the kind of object that `like` is."""
     classes, values = containers.class_names(like), rows[:, 0] if layout.flat else rows

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray, is_trials
+from ..arrays import FloatArray, check_finite, is_trials
 from ..checks import number
 from ..pipeline.features import passed_through
 from ..pipeline.fitted import RunningPipeline
@@ -223,6 +223,10 @@ def read_samples(name: str, values: Any, layout: Layout) -> tuple[FloatArray, Se
     n_axes = 3 if is_trials(values) else np.ndim(values)
     if n_axes == 0 or (n_axes == 1 and layout.n_channels > 1):
         row = values.to_frame().T if isinstance(values, pd.Series) else np.reshape(values, (1, -1))
-        return layout.read(name, row).trials[0].copy(), None
-    block = layout.read(name, values)
-    return block.only_trial(), block
+        samples, block = layout.read(name, row, finite=False).trials[0].copy(), None
+    else:
+        block = layout.read(name, values, finite=False)
+        samples = block.only_trial()
+    remedy = "A stream cannot skip a sample, so pass a stand-in, such as the last good value."
+    check_finite(name, samples, remedy)
+    return samples, block

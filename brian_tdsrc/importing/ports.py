@@ -46,8 +46,14 @@ def with_input(circuit: Circuit, input: Any, survey: Survey) -> Circuit:
     if input is None:
         return circuit
     if not isinstance(input, SpikeGeneratorGroup) and not _is_pair(input):
+        problem = f"not a {type(input).__name__}."
+        if isinstance(input, list | tuple) and any(map(_is_pair, input)):
+            problem = (
+                "and so only one group. To drive several, link their variables to a parameter of "
+                "one further NeuronGroup with linked_var, and pass that group and an input_scale."
+            )
         raise TypeError(
-            f'input must be (group, "variable"), a SpikeGeneratorGroup or None, not {input!r}.'
+            f'input must be (group, "variable"), a SpikeGeneratorGroup or None, {problem}'
         )
     span = _span("input", input[0] if _is_pair(input) else input, survey)
     k, populations = span.population, list(circuit.populations)

@@ -13,8 +13,10 @@ from .task import Task
 from .training import Fit, default_washout, input_range
 
 
-def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reservoir) -> Fit:
-    """Run each trial from rest, with the weights that the trials before it have left."""
+def fit_by_force(
+    force: Force, settings: Settings, task: Task, reservoir: Reservoir
+) -> tuple[Fit, float]:
+    """Run each trial from rest, with the weights so far. Return the fit, and the alpha it used."""
     check_learning(force, settings.n_features(reservoir), n_copies=4)
     if not reservoir.takes_signal:
         raise ValueError("FORCE feeds the output back, so the reservoir needs a signal as input.")
@@ -47,12 +49,22 @@ def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reserv
     check_updates(any(lesson.row_weights.any() for lesson in lessons))
 
     at_rest = fused.start_trials(len(lessons), settings.input_delays, int(delays[-1]) + 1)
+    alpha = learner.alpha
     for simulation, inputs, lesson in zip(at_rest, data.inputs, lessons, strict=True):
-        predictor = Predictor(learner.weights, **ranges)  # type: ignore[arg-type]
-        if task.forecasts:
-            simulation.run(inputs[:0], predictor, Feedback(len(inputs), *limits), lesson=lesson)
-        else:
-            simulation.run(inputs, predictor, lesson=lesson)
+        start = 0
+        while start < len(inputs):
+            # The default alpha can be read only just after the update that sets it.
+            waiting = [] if alpha else np.flatnonzero(lesson.row_weights[start:])
+            stop = start + int(waiting[0]) + 1 if len(waiting) else len(inputs)
+            part = Lesson(learner, lesson.targets[start:stop], lesson.row_weights[start:stop])
+            predictor = Predictor(learner.weights, **ranges)  # type: ignore[arg-type]
+            if task.forecasts:
+                simulation.run(inputs[:0], predictor, Feedback(stop - start, *limits), lesson=part)
+            else:
+                simulation.run(inputs[start:stop], predictor, lesson=part)
+            if not alpha and learner.root[0, 0]:
+                alpha = learner.first_alpha(part.row_weights[-1])
+            start = stop
     if not learner.root[0, 0]:
         raise ValueError(
             "The reservoir was silent throughout learning. FORCE starts from an output of zero, so "
@@ -69,4 +81,4 @@ def fit_by_force(force: Force, settings: Settings, task: Task, reservoir: Reserv
     )
     readout = settings.readout(washout=washout).fit_root(learner.root, learner.weights)
     state = State(data.final_state, simulation.get_state()) if task.forecasts else None
-    return Fit(pipeline, readout, state)
+    return Fit(pipeline, readout, state), alpha

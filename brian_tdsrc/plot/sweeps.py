@@ -50,6 +50,7 @@ def sweep(
     """
     if not isinstance(table, pd.DataFrame) or "seed" not in table:
         raise TypeError("table must be the result of sweep(function, grid, seeds=...).")
+    titles = {name: f"{name} ({unit})" for name, unit in table.attrs.get("units", {}).items()}
     table, columns = table.reset_index(drop=True), list(table)
     settings, results = columns[: columns.index("seed")], columns[columns.index("seed") + 1 :]
     keys = table.apply(_groupable)
@@ -81,9 +82,10 @@ def sweep(
         if is_ordered and 0 < _LOG_SPAN * keys[x].min() <= keys[x].max():
             panel.set_xscale("log")
     for panel in panels[-1:] if ax is None else panels:
-        panel.set_xlabel(style.literal(x))
+        panel.set_xlabel(style.literal(titles.get(x, x)))
     if others:
-        style.legend_beside(panels[0], title=style.literal(", ".join(others)))
+        title = ", ".join(titles.get(name, name) for name in others)
+        style.legend_beside(panels[0], title=style.literal(title))
     return figure
 
 

@@ -11,6 +11,7 @@ from brian2 import Quantity, second
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_FEATURES, number, whole_number, within_limit
 from ..units import position_of, value_in, whole_steps
+from .update import inverse
 from .weights import ReadoutWeights
 
 NEVER = 2**53
@@ -27,13 +28,15 @@ class Force:
     ----------
     alpha : float, optional
         The penalty on the weights, for features in base units: the first ``P`` is ``I / alpha``. By
-        default it is a hundredth of the features' sum of squares at the first update.
+        default it is a hundredth of the features' sum of squares at the first update. An estimator
+        reports the value in ``settings_.alpha``.
     every : Quantity or int, optional
         The interval between updates, a whole number of samples. By default one sample.
     start : Quantity or int, optional
         When learning starts. By default, once the delays are filled and the network has settled.
     stop : Quantity or int, optional
-        When learning stops, and the network runs on freely. By default, when the target ends.
+        When learning stops, and the network runs on freely. By default, when the target ends. A
+        free network's phase drifts, so after an early stop `forecast` is out of step.
 
     Examples
     --------
@@ -71,7 +74,7 @@ class Force:
                     "Give it as a whole number of samples."
                 )
             elif name == "every":
-                counts.append(whole_steps("Force's every", time, interval))
+                counts.append(whole_steps("Force's every", time, interval, in_samples=True))
             else:
                 counts.append(math.ceil(position_of(name, time, float(interval))))
         start, stop, every = counts
@@ -117,6 +120,12 @@ class Learner:
     @property
     def weights(self) -> ReadoutWeights:
         return learnt_weights(self.matrix, self.delays, self.powers)
+
+    def first_alpha(self, row_weight: float) -> float:
+        """The penalty, while ``inv(P)`` holds only that and one row, which had this weight."""
+        factor = inverse(self.root)
+        first = factor[0] @ factor.T
+        return float(first[0] - first[-1] ** 2 / row_weight)
 
 
 def learnt_weights(matrix: np.ndarray, delays: IntArray, powers: IntArray) -> ReadoutWeights:

@@ -292,14 +292,15 @@ class SpikingReservoir(CircuitReservoir):
 
         Its leaky integrate-and-fire cells have excitatory and inhibitory conductances, and a
         Poisson background. Each has about 40 synapses, whatever the size, with delays of 1 to
-        20 ms. A sample lasts 10 ms.
+        20 ms. The `coupling` is 28 nS, and a sample lasts 10 ms.
 
         Parameters
         ----------
         n_neurons : int
             The number of cells.
         target_rate : Quantity or None
-            The mean rate. The network is designed for 2 to 20 Hz.
+            The mean rate, to which the bias is tuned anew for every `coupling`. None keeps the bias
+            fixed. The network is designed for 2 to 20 Hz.
         plasticity : bool
             Whether the synapses depress and facilitate. A rested one then delivers a quarter of its
             weight, so `coupling` is four times as large.

@@ -90,7 +90,10 @@ def bias_for(target: float, rate_at: Callable[[float], float], step: float) -> f
                 break
     misses = {change: abs(rate / target - 1) for change, rate in rates.items() if rate >= 0}
     if min(misses.values(), default=1) > _TOLERATED:
-        raise ValueError(f"target_rate={target:g} Hz cannot be reached. {_obstacle(target, rates)}")
+        raise ValueError(
+            f"target_rate={target:g} Hz cannot be reached. {_obstacle(target, rates)} With "
+            "target_rate=None the bias stays as it is."
+        )
     return min(misses, key=misses.__getitem__)
 
 
@@ -101,7 +104,7 @@ def _obstacle(target: float, rates: dict[float, float]) -> str:
         return "The cells blow up at every bias. Lower dt, or weaken the input and the weights."
     measured = [rate for rate in rates.values() if rate >= 0]
     if len(measured) > 1 and np.ptp(measured) <= _CLOSE * max(measured):
-        return f"The cells fire at {measured[0]:.3g} Hz whatever the bias. Leave it out."
+        return f"The cells fire at {measured[0]:.3g} Hz whatever the bias."
     if above is None:
         return f"No bias gives more than {below:.3g} Hz. Ask for less."
     if below is None:

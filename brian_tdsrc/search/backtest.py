@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -26,7 +28,7 @@ def backtest(
     series: Any,
     *,
     horizon: int,
-    start: int | float = 0.8,
+    start: int | float | str | date = 0.8,
     origins: int | Sequence[int] | None = 10,
     refit: bool = True,
     give_up_at: float | None = None,
@@ -43,8 +45,8 @@ def backtest(
         The whole series, for training and testing.
     horizon : int
         The steps in each forecast.
-    start : int or float
-        The first origin, as a row or as a share of the series.
+    start : int, float or date
+        The first origin, as a row, as a share of the series, or as a date such as "2024-05-23".
     origins : int, sequence of int, or None
         How many origins to space evenly from `start` on, or their rows. None takes every row.
     refit : bool
@@ -76,6 +78,11 @@ def backtest(
         layout = getattr(_members(model)[0], "input_layout_", None)
     read = Series.read("series", series) if layout is None else layout.read("series", series)
     values, times = read.only_trial(), read.times[0]
+    start = (
+        _row_of(start, times)
+        if isinstance(start, str | date | np.datetime64 | pd.Period)
+        else start
+    )
     rows = _origin_rows(len(values), whole_number("horizon", horizon), start, origins)
     n_errors = len(rows) * horizon * values.shape[1]
     within_limit("errors", n_errors, MAX_VALUES // 10, "Lower origins or horizon.")
@@ -94,6 +101,18 @@ def backtest(
 def _members(model: Any) -> list[Any]:
     """The fitted models whose mean is the forecast."""
     return getattr(model, "members_", [model])
+
+
+def _row_of(start: Any, times: pd.Index | None) -> int:
+    """The first row at or after a date."""
+    if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex):
+        with suppress(KeyError, TypeError, ValueError):
+            label = pd.Timestamp(start) if isinstance(start, date) else start
+            if 0 < (row := int(times.slice_locs(label)[0])) < len(times):
+                return row
+    raise ValueError(
+        f"start must be a row, a share such as 0.8, or a date inside a dated series, not {start!r}."
+    )
 
 
 def _origin_rows(n_samples: int, horizon: int, start: Any, origins: Any) -> IntArray:

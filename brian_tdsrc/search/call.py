@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
@@ -45,6 +46,7 @@ class SweepCall:
             if (result := scorer(**deepcopy(readout))) is None:
                 raise TypeError("The function returned None. Return a number or a dict.")
             rows = result if isinstance(result, list) and result else [result]
+            rows = [row.to_dict() if isinstance(row, pd.Series) else row for row in rows]
             if not all(isinstance(row, Mapping) for row in rows):
                 rows = [{"score": result}]
             for name in (*self.setting_names, "error"):

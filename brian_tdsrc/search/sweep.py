@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from brian2 import Quantity, get_unit
 from joblib import delayed
 
 from ..checks import whole_number, within_limit, worker_count
@@ -43,8 +44,8 @@ def sweep(
     Parameters
     ----------
     function : callable
-        Returns a number, which goes in the column ``score``; a dict of numbers, text or arrays,
-        one for each column; or a list of such dicts, one for each row.
+        Returns a number, which goes in the column ``score``; a dict or a pandas Series of
+        numbers, text or arrays, one for each column; or a list of those, one for each row.
     grid : dict, or list of dicts
         Maps each argument to a list of values, or to one fixed value. Every combination is run.
         A list of dicts runs one grid after another.
@@ -66,7 +67,8 @@ def sweep(
     -------
     pandas.DataFrame
         The settings, ``seed``, the results and ``error``, which is empty (NA) unless the call
-        failed. Single Brian quantities appear as plain numbers in SI units.
+        failed. Single Brian quantities appear as plain numbers in SI units, and
+        ``attrs["units"]`` names the unit of each such setting.
 
     Examples
     --------
@@ -109,6 +111,12 @@ def sweep(
         )
     scores = [name for name in table if name not in (*columns, "error")]
     table = table.reindex(columns=[*columns, *scores, "error"]).astype({"error": "string"})
+    table.attrs["units"] = {
+        name: str(get_unit(value.dim))
+        for settings in (*cells, *variants)
+        for name, value in settings.items()
+        if isinstance(value, Quantity)
+    }
     if len(errors := table["error"].dropna()):
         warnings.warn(
             f"{len(errors)} of {n_results} calls failed; see the table's error column. "

@@ -35,5 +35,6 @@ def fit_with_learning(arguments: Mapping[str, Any], task: Task, reservoir: Reser
     if settings.n_lags > 1 and not given.keys() & {"lag_step", "delays"}:
         target = max(task.targets or task.inputs, key=len)[-MAX_SAMPLES:]
         settings = replace(settings, lag_step=time_scale(target))
-    fit = fit_by_force(arguments["learning"], settings, task, reservoir)
+    fit, alpha = fit_by_force(arguments["learning"], settings, task, reservoir)
+    settings = replace(settings, alpha=alpha)
     return Outcome(fit, settings, Search().table(settings), None)

@@ -29,8 +29,10 @@ def shared_rows(names: tuple[str, str], first: pd.Index, second: pd.Index) -> tu
     one, other = names
     raise ValueError(
         f"{one} and {other} have different times: row {row} is at {first[row]} in {one} and at "
-        f"{second[row]} in {other}. Cut both to the times that they share, or pass {other} as a "
-        "plain array to pair the rows by position."
+        f"{second[row]} in {other}. Cut {one} to the times that they share: for a forecaster's "
+        "predictions, which start one step later, drop its first row. A plain array is paired by "
+        "position instead, which suits a shift that you made on purpose, but scores a forecaster "
+        "against the wrong samples."
     )
 
 

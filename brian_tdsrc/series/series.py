@@ -136,13 +136,19 @@ class Series:
             return None
         return self._following(index, 1)
 
+    def starts_at(self, next_time: pd.Index | None, trial: int = 0) -> bool | None:
+        """Whether a trial starts at another series' `next_time`. None if the times do not say."""
+        index, step = self.times[trial], self.layout.step
+        if next_time is None or index is None or step is None or only_count_rows(index, next_time):
+            return None
+        gap = seconds_between(next_time, index[:1])
+        return None if gap is None else bool(abs(gap) <= step_length(step) / 2)
+
     def check_starts_at(self, next_time: pd.Index | None, remedy: str) -> None:
         """Refuse a block that does not start at the `next_time` of the block before it."""
-        index, step = self.times[0], self.layout.step
-        if next_time is None or index is None or step is None or only_count_rows(index, next_time):
-            return
-        gap = seconds_between(next_time, index[:1])
-        if gap is not None and abs(gap) > step_length(step) / 2:
+        if self.starts_at(next_time) is False:
+            index = self.times[0]
+            assert index is not None and next_time is not None
             raise ValueError(
                 f"{self.name} starts at {index[0]}, but the next sample was due at {next_time[0]}. "
                 + remedy

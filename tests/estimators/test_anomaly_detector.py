@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import neo
 import numpy as np
@@ -13,6 +14,8 @@ from sklearn.base import clone
 import brian_tdsrc as bt
 from brian_tdsrc import ESN, AnomalyDetector, Forecaster, RollingScale
 from brian_tdsrc.selection.threshold import tail_quantile
+
+pytestmark = pytest.mark.filterwarnings("ignore:The first .* samples are not checked")
 
 NOISE, N = 0.05, 8000
 SERIES = waves(60_000, 2) + np.random.default_rng(0).normal(0, NOISE, (60_000, 2))
@@ -91,7 +94,7 @@ def test_nothing_is_learnt_from_a_fault(detector):
 
 def test_streams_and_files_equal_the_whole(detector, tmp_path):
     detector.save(tmp_path / "detector")
-    stream = bt.load(tmp_path / "detector").stream()
+    stream = bt.load(tmp_path / "detector").stream(TABLE[N - detector.rule_.warm_up : N])
     scores = [(stream.step(row), stream.scores)[1] for row in FAULTY.to_numpy()[:60]]
     stream.step(FAULTY[60:602])
     stream.save(tmp_path / "stream")
@@ -140,3 +143,23 @@ def test_a_file_whose_parts_do_not_fit_is_refused(detector, tmp_path):
     with pytest.raises(bt.ModelFileError, match="weights"):
         damaged.save(tmp_path / "detector")
         bt.load(tmp_path / "detector")
+
+
+def test_a_series_that_follows_the_normal_data_is_checked_from_its_start(detector):
+    live, warm_up = TABLE[N : N + 300].copy(), detector.rule_.warm_up
+    live.iloc[3, 0] += 5
+    with warnings.catch_warnings(action="error"):
+        scores = detector.score_samples(live)
+    assert scores.argmax() == 3 and scores.iloc[3] > detector.threshold_ > scores[:3].max()
+    assert_allclose(
+        scores, detector.score_samples(pd.concat([TABLE[N - warm_up : N], live]))[-300:]
+    )
+    for unrelated in [live.to_numpy(), live[1:]]:
+        with pytest.warns(UserWarning, match=f"first {warm_up} samples are not checked"):
+            assert not detector.predict(unrelated)[:warm_up].any()
+
+
+def test_row_numbers_that_go_on_count_as_following():
+    numbered = pd.DataFrame(SERIES[:2500])
+    numbered.iloc[2403, 0] += 5
+    assert AnomalyDetector(FORECASTER).fit(numbered[:2400]).predict(numbered[2400:])[2403]

@@ -231,3 +231,13 @@ def test_an_export_pools_alike(pooling, tmp_path):
     if pooling == 4:
         with pytest.raises(ValueError, match="pooling=4"):
             model.to_brian(X[0])
+
+
+def test_bare_spike_times_are_asked_for_their_unit():
+    raw = [[np.linspace(0, 0.1, 2 + k % 2), np.linspace(0, 0.1, 5)] for k in range(6)]
+    model, labels = Classifier("none"), np.arange(6) % 2
+    with pytest.raises(TypeError, match="unit="):
+        model.fit(raw, labels)
+    model.fit([[times * 1000 * ms for times in trial] for trial in raw], labels)
+    with pytest.raises(TypeError, match="unit="):
+        model.predict(raw)

@@ -365,3 +365,10 @@ def test_position_is_decoded_from_the_hippocampus():
         for fold in folds
     ]
     assert r2_score(position, np.vstack(estimates)) > 0.85
+
+
+def test_milliseconds_that_are_read_as_seconds_are_refused(linear):
+    slow = Spikes.read([1000 * train for train in TRAINS], unit=second)
+    with pytest.raises(ValueError, match="same clock and unit"):
+        clone(LINEAR).fit(slow, TRAIN)
+    assert np.isfinite(linear.score(SPIKES, TARGET.iloc[:8]))  # a short target is no mistake

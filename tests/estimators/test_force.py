@@ -140,3 +140,14 @@ def test_the_published_networks_learn_a_sine(recipe):
     sine = np.sin(2 * np.pi * 5 * np.arange(4 * n) / n)
     model = recipe.forecaster(1000, 0, sine, learning=recipe.force(0.5 * second))
     assert metrics.nrmse(sine[: n // 5], model.fit(sine).forecast(n // 5)) < 0.25
+
+
+@pytest.mark.parametrize("kind", [Forecaster, Regressor])
+def test_the_reported_alpha_repeats_the_fit(kind):
+    data = [CIRCLE[:300]] if kind is Forecaster else [np.cos(PHASE[:300] / 3), CIRCLE[:300]]
+    model = kind(ESN(12), learning=Force(), powers=(1, 2), random_state=0)
+    weights = {"sample_weight": np.linspace(1, 3, 300)} if kind is Regressor else {}
+    expected, alpha = model.fit(*data, **weights).readout_.weights_.matrix(), model.settings_.alpha
+    model.set_params(learning=Force(alpha=alpha)).fit(*data, **weights)
+    assert model.settings_.alpha == alpha
+    assert_allclose(model.readout_.weights_.matrix(), expected, atol=1e-8)

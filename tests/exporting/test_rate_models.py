@@ -107,3 +107,4 @@ def test_a_classifier_judges_each_trial(model, n_classes, tmp_path):
     if isinstance(model, Ensemble):
         assert "N_SAMPLES" in program.run(as_text(trials[0])).stderr
         assert "more than N_SAMPLES" in program.run(as_text(trials[0]), 30).stderr
+        assert "after 31 samples" in program.run(as_text(trials[0]), 32).stderr

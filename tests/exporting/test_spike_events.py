@@ -79,6 +79,12 @@ def test_a_decoder_that_looks_ahead_and_has_named_units(tmp_path):
 def test_a_classifier(reservoir, tmp_path):
     trials, labels = patterns(12)
     model = Classifier(reservoir, pooling=2, **PLAIN).fit(trials, labels)
-    length = round(0.2 / (model.spike_step_ or float(reservoir.sample_duration)))
-    answers = Program(model, tmp_path)("\n".join(as_events(x, [0.2]) for x in trials), length)
-    assert_equal(answers, np.c_[model.predict(trials), model.decision_function(trials)])
+    program = Program(model, tmp_path)
+    for duration in [0.2, 0.173]:  # the second ends inside a sample
+        cut = [x.between(0 * second, duration * second) for x in trials]
+        text = "\n".join(as_events(x, [duration]) for x in cut)
+        expected = np.c_[model.predict(cut), model.decision_function(cut)]
+        assert_equal(program(text, duration), expected)
+    for wrong in [[], [0.1], [0.2], [173]]:
+        done = program.run(text, *wrong)
+        assert done.returncode and "DURATION" in done.stderr

@@ -222,3 +222,12 @@ def test_an_input_that_the_cells_would_never_see():
     cells.run_regularly("gain *= 0.5")
     with pytest.raises(ValueError, match=r"'gain'.*Add a parameter"):
         from_brian(Network(cells), input=(cells, "gain"), output=cells, input_scale=1)
+
+
+def test_a_wrong_input_is_named_briefly():
+    cells, others = group(), group(name="others")
+    network = Network(cells, others)
+    with pytest.raises(TypeError, match=r"only one group.*linked_var"):
+        from_brian(network, input=[(cells, "x"), (others, "x")], output=cells)
+    with pytest.raises(TypeError, match=r"not a VariableView\.$"):
+        from_brian(network, input=cells.x, output=cells)

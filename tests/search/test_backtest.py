@@ -157,3 +157,13 @@ def test_a_model_of_another_series_starts_from_rest():
 def test_bad_input_is_refused(changes, message):
     with pytest.raises((TypeError, ValueError), match=message):
         backtest(**{"model": baselines.linear(4), "series": SERIES, "horizon": 5} | changes)
+
+
+def test_the_start_may_be_a_date():
+    days = pd.date_range("2024-05-01", periods=40)
+    series, model = pd.Series(np.arange(40.0), days), baselines.persistence()
+    for start in ["2024-05-23", days[22], days[22].date(), np.datetime64("2024-05-22T12")]:
+        assert backtest(model, series, horizon=2, start=start).index[0] == (days[22], 1)
+    for data, start in [(series, "2025"), (series, "soon"), (series.to_numpy(), "2024-05-23")]:
+        with pytest.raises(ValueError, match="a row, a share"):
+            backtest(model, data, horizon=2, start=start)

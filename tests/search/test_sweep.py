@@ -14,6 +14,7 @@ import pytest
 from brian2 import ms, mV
 from pandas.testing import assert_frame_equal
 
+from brian_tdsrc import plot
 from brian_tdsrc.parallel import in_threads
 from brian_tdsrc.search.sweep import sweep
 
@@ -294,3 +295,12 @@ def test_a_worker_can_first_meet_brian_outside_its_main_thread():
         ThreadPoolExecutor().submit(exec, "import brian_tdsrc.search.call, brian2").result()
     """
     assert subprocess.run([sys.executable, "-c", textwrap.dedent(script)]).returncode == 0
+
+
+def test_a_series_gives_columns_and_the_plot_names_the_units():
+    def measure(seed, tau):
+        return pd.Series({"rate": float(1 / tau), "cv": 2.0})
+
+    table = sweep(measure, {"tau": [10, 20] * ms}, seeds=1, n_jobs=1)
+    assert table[["rate", "cv"]].to_numpy().tolist() == [[100, 2], [50, 2]]
+    assert plot.sweep(table).axes[-1].get_xlabel() == "tau (s)"

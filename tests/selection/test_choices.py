@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +10,7 @@ from brian_tdsrc.pipeline.settings import Settings
 from brian_tdsrc.reservoirs.suggestions import TIMED_SPIKES
 from brian_tdsrc.selection.arguments import FEATURE_BUDGET, Request
 from brian_tdsrc.selection.candidates import refinements, time_scale
+from brian_tdsrc.selection.choosing import Selection
 from brian_tdsrc.selection.rival import LinearRival
 from brian_tdsrc.selection.search import Scored
 
@@ -179,3 +182,14 @@ def test_far_better_forecasts_outweigh_a_worse_next_step():
     linear, reservoir = scored(0.0005, 0.2), scored(0.003, 0.011)
     assert LinearRival(linear, n_rows=400, horizon=100).gives_way_to(reservoir, False)
     assert not LinearRival(linear, n_rows=50, horizon=100).gives_way_to(reservoir, False)
+
+
+def test_a_muted_reservoir_gets_no_credit_for_a_better_linear_part():
+    model = Forecaster(ESN(10), alpha=1e4, random_state=0)
+    reservoir, task, _ = model._problem(datasets.mackey_glass(500))
+    selection = Selection(Request.of(vars(model), reservoir), task, reservoir, horizon=1)
+    best = selection.choose()
+    selection.linear = replace(selection.linear, linear_lags=1, season=0)  # a poor rival
+    settings, gain = selection._decided(best)
+    assert settings == best.settings and settings.correction
+    assert abs(gain) < 0.01
