@@ -54,8 +54,8 @@ def fit_by_force(
         start = 0
         while start < len(inputs):
             # The default alpha can be read only just after the update that sets it.
-            waiting = [] if alpha else np.flatnonzero(lesson.row_weights[start:])
-            stop = start + int(waiting[0]) + 1 if len(waiting) else len(inputs)
+            waiting = np.flatnonzero(lesson.row_weights[start:])
+            stop = start + int(waiting[0]) + 1 if len(waiting) and not alpha else len(inputs)
             part = Lesson(learner, lesson.targets[start:stop], lesson.row_weights[start:stop])
             predictor = Predictor(learner.weights, **ranges)  # type: ignore[arg-type]
             if task.forecasts:
