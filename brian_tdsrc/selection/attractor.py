@@ -20,6 +20,7 @@ from .validation import too_costly
 
 _STEPS = 1000  # the spread is taken over the second half of these
 _TOLERANCE = 0.15  # in the logarithm of a channel's standard deviation
+_GRADES = 10  # of straying
 
 
 def steadied(trainer: Trainer, request: Request, settings: Settings, search: Search) -> Settings:
@@ -81,4 +82,6 @@ def _straying(fit: Fit, usual: FloatArray) -> float:
     if not ((low <= forecast) & (forecast <= high)).all():
         return 1.0
     spreads = (forecast[_STEPS // 2 :].std(axis=0) + 1e-6) / (usual + 1e-6)
-    return float(np.tanh(max(np.abs(np.log(spreads)).max() - _TOLERANCE, 0)) / 2)
+    excess = np.tanh(max(np.abs(np.log(spreads)).max() - _TOLERANCE, 0))
+    # A remedy costs accuracy, so it must not win by a hair. In a tie the milder one is kept.
+    return float(np.ceil(excess * _GRADES) / _GRADES / 2)

@@ -131,7 +131,8 @@ class Selection:
         if self.data.task is not self.whole_task:
             trainer = Trainer(TrainingData(self.whole_task), reservoir, fastest=True)
             self.use(reservoir)  # which frees the features that were kept
-        settings = steadied(trainer, self.request, settings, self.search)
+        if self.horizon != 1:  # or only the next step counts
+            settings = steadied(trainer, self.request, settings, self.search)
         if reservoir.is_on_brian:  # the search ran on the fused engine
             trainer = Trainer(trainer.data, reservoir)
         return Outcome(trainer.fit(settings), settings, self.search.table(settings), gain)
