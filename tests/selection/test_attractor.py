@@ -6,7 +6,7 @@ from brian_tdsrc import ESN, Forecaster, datasets, tune
 
 
 def test_a_remedy_that_cures_nothing_is_not_taken():
-    walk = np.random.default_rng(0).normal(size=3000).cumsum()
+    walk = np.random.default_rng(0).normal(0.05, size=3000).cumsum()
     model = Forecaster(ESN(30), passthrough=False, random_state=0).fit(walk)
     tried = model.selection_results_.query("choice == 'long forecast'")
     assert len(tried) > 1 and tried["loss"].min() > 0.4  # every long forecast dies down
