@@ -56,7 +56,7 @@ def detection() -> None:
             results[name].append(100 * np.array(shares))
     print_header("Detector", "False alarms (%)", "Lasting faults flagged (%)", "Single samples (%)")
     for name, rows in results.items():
-        print(f"| {name} | {' | '.join(map(spread, np.transpose(rows), [3, 1, 1]))} |")
+        print(f"| {name} | {' | '.join(map(spread, np.transpose(rows), [3, 1, 1], strict=True))} |")
 
 
 def at_random(weights, *_, rng):
@@ -121,7 +121,7 @@ def recurrent() -> None:
         for name, rows in results.items():
             counts, errors, rates = np.transpose(rows)
             relative = errors / np.transpose(results["None"])[1]
-            cells = " | ".join(map(spread, [counts, relative, rates], [0, 4, 3]))
+            cells = " | ".join(map(spread, [counts, relative, rates], [0, 4, 3], strict=True))
             print(f"| {drift} | {name} | {cells} |")
 
 

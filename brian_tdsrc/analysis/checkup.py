@@ -218,6 +218,6 @@ def _strays(model: Forecaster, trials: list[FloatArray]) -> bool | None:
     try:
         with warnings.catch_warnings(action="error", category=OutOfRangeWarning):
             running.forecast(_LOOP_SAMPLES, "series")
-    except (OutOfRangeWarning, FloatingPointError):
+    except OutOfRangeWarning, FloatingPointError:
         return True
     return False

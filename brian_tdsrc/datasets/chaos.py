@@ -79,8 +79,8 @@ def _lorenz_step(state: _State, step: float, parameters: _State, halvings: int =
     xs, ys, zs = [x], [y], [z]
     for order in range(1, _MAX_TERMS):
         # Chaos amplifies the last bit, and fsum rounds it alike on every machine.
-        xz = math.fsum(map(mul, reversed(xs), zs))
-        xy = math.fsum(map(mul, reversed(xs), ys))
+        xz = math.fsum(map(mul, reversed(xs), zs, strict=True))
+        xy = math.fsum(map(mul, reversed(xs), ys, strict=True))
         h = step / order
         x, y, z = h * sigma * (y - x), h * (rho * x - y - xz), h * (xy - beta * z)
         xs.append(x)

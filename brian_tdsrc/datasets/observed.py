@@ -1,5 +1,7 @@
 """Measured series that ship with the package."""
 
+from __future__ import annotations  # help() must not look for what only type checkers import
+
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
@@ -9,7 +11,7 @@ if TYPE_CHECKING:
     from ..spiking.spikes import Spikes
 
 
-def sunspots() -> "pd.Series":
+def sunspots() -> pd.Series:
     """Monthly mean sunspot numbers, from January 1749 to December 2008.
 
     The record is from NOAA's National Geophysical Data Center, as distributed by statsmodels,
@@ -33,7 +35,7 @@ def sunspots() -> "pd.Series":
     return table["sunspots"]
 
 
-def hippocampus() -> tuple["Spikes", "pd.DataFrame"]:
+def hippocampus() -> tuple[Spikes, pd.DataFrame]:
     """31 units from the hippocampus of a rat that runs on a linear track for 950 s.
 
     The recording is from the example data of the nelpy project (copyright 2017 nelpy), under the

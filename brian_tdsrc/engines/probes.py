@@ -98,7 +98,7 @@ def _numbers(cells: Any, n_cells: int) -> IntArray:
         numbers = np.arange(n_cells)[cells if isinstance(cells, slice) else np.asarray(cells)]
         if numbers.size and (numbers.ndim <= 1 or cells is True):  # True is Brian's word for all
             return numbers.ravel()
-    except (IndexError, TypeError, ValueError):
+    except IndexError, TypeError, ValueError:
         pass
     raise ValueError(
         f'record must choose among cells 0 to {n_cells - 1}, as in {{"v": [0, 1]}}, not {cells!r}.'

@@ -191,7 +191,7 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
         read.only_trial()
         return _table(found[0], self.threshold_, read.layout, read.times[0], 0)
 
-    def stream(self, history: Any = None) -> "AlarmStream":
+    def stream(self, history: Any = None) -> AlarmStream:
         """Start a copy of the detector that takes live data.
 
         Parameters

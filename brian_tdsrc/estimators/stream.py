@@ -65,7 +65,7 @@ class Stream(Saveable):
     online: RecursiveReadout | None = None
 
     @classmethod
-    def start(cls, model: Any, output_layout: Layout, history: Any, forgetting: float) -> "Stream":
+    def start(cls, model: Any, output_layout: Layout, history: Any, forgetting: float) -> Stream:
         """A stream of `model`, at rest or after `history`."""
         forgetting = number("forgetting", forgetting, 0, 1, above=True)
         stream = cls(copy.copy(model), output_layout, forgetting, model.pipeline_.fastest().start())
@@ -183,7 +183,7 @@ class Stream(Saveable):
         forecast, _ = self.running.forecast(n_steps, "The stream")
         return forecast[:, 0] if self.output_layout.flat else forecast
 
-    def __copy__(self) -> "Stream":
+    def __copy__(self) -> Stream:
         """Single steps and updates work in place, so even a shallow copy needs its own state."""
         return replace(self, running=self.running.copy(), online=self.online and self.online.copy())
 

@@ -35,7 +35,7 @@ class Description:
     decoding: Decoding | None = None
     reservoir: Any = None
 
-    members: Sequence["Description"] = ()
+    members: Sequence[Description] = ()
 
     @property
     def needs_length(self) -> bool:

@@ -29,7 +29,7 @@ class ArrayGroup(Group):
         if self.add_to_magic_network:  # Brian warns of objects that never ran; not of each part
             super().__del__()
 
-    def child(self, label: str, size: int, clock: Clock | None = None) -> "ArrayGroup":
+    def child(self, label: str, size: int, clock: Clock | None = None) -> ArrayGroup:
         """Return a new group that is part of this one."""
         child = ArrayGroup(
             size,

@@ -62,7 +62,7 @@ class Assembly:
         """All that has to be in the network."""
         return [*self.groups, *self._time_keepers]
 
-    def make(self, made: Mapping[int, NeuronGroup] = {}) -> "Assembly":
+    def make(self, made: Mapping[int, NeuronGroup] = {}) -> Assembly:
         """Make all the objects but those that are `made` already."""
         for k, population in enumerate(self.circuit.populations):
             self.groups.append(made[k] if k in made else self._population(k, population))
@@ -77,7 +77,7 @@ class Assembly:
             self._shift_time()
         return self
 
-    def fill(self) -> "Assembly":
+    def fill(self) -> Assembly:
         """Connect the synapses, and put every variable in its state at rest."""
         for group, model in zip(self.groups, self.circuit.groups, strict=True):
             if isinstance(model, Projection):

@@ -304,7 +304,7 @@ def _checked_limits(limits: Any, n_outputs: int) -> np.ndarray:
         bounds = np.array([np.broadcast_to(limit, n_outputs) for limit in limits], dtype=float)
         if len(bounds) == 2 and (bounds[0] <= bounds[1]).all():
             return bounds
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(
         f"limits must be (low, high), each a number or one for each of the {n_outputs} outputs, "

@@ -65,11 +65,11 @@ class Watch:
     paused_for: int = 0
 
     @classmethod
-    def start(cls, running: RunningPipeline, rule: AlarmRule, drift: Drift) -> "Watch":
+    def start(cls, running: RunningPipeline, rule: AlarmRule, drift: Drift) -> Watch:
         n_channels = len(drift.intercept)
         return cls(running, rule, drift, np.ones((2, n_channels)), np.zeros(n_channels))
 
-    def copy(self) -> "Watch":
+    def copy(self) -> Watch:
         return replace(self, running=self.running.copy())
 
     def feed(self, samples: FloatArray) -> Findings:

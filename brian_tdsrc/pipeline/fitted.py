@@ -61,16 +61,16 @@ class Pipeline:
         through_window = self.input_delays[-1] + self.predictor.readout.delays[-1]
         return max(int(through_window), self.predictor.memory - 1)
 
-    def fastest(self, keeps_gpu: bool = False) -> "Pipeline":
+    def fastest(self, keeps_gpu: bool = False) -> Pipeline:
         """This pipeline with the `fastest` form of its reservoir."""
         return replace(self, reservoir=self.reservoir.fastest(keeps_gpu))
 
-    def start(self) -> "RunningPipeline":
+    def start(self) -> RunningPipeline:
         """This pipeline at rest."""
         simulation = self.reservoir.start(self.input_delays, self.predictor.memory)
         return RunningPipeline(self, simulation, self.preprocessing.at_rest())
 
-    def resume(self, state: State) -> "RunningPipeline":
+    def resume(self, state: State) -> RunningPipeline:
         """This pipeline in `state`, also if its engine has been changed since."""
         replayed = "fed" in state.simulation
         running = (self if replayed else self.fastest(keeps_gpu=True)).start()
@@ -155,5 +155,5 @@ class RunningPipeline:
     def state(self) -> State:
         return State(self.inputs, self.simulation.get_state())
 
-    def copy(self) -> "RunningPipeline":
+    def copy(self) -> RunningPipeline:
         return replace(self, simulation=self.simulation.copy())

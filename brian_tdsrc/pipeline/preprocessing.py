@@ -55,13 +55,13 @@ class Preprocessing:
     @classmethod
     def of(
         cls, trials: Sequence[FloatArray], difference: bool = False, hold_outliers: bool = False
-    ) -> "Preprocessing":
+    ) -> Preprocessing:
         """The preprocessing that suits these training trials, whose outliers do not count."""
         modelled = [np.diff(x, axis=0, prepend=x[:1]) for x in trials] if difference else trials
         # Changes are as imprecise as the values that they are taken from.
         sizes = np.abs(extremes(trials)).max(axis=0) if difference else None
 
-        def fitted_to(values: Sequence[FloatArray]) -> "Preprocessing":
+        def fitted_to(values: Sequence[FloatArray]) -> Preprocessing:
             scaler, span = Scaler.of(values), extremes(values)
             # A channel that varies by rounding alone is constant, and must not be magnified.
             size = np.abs(span).max(axis=0) if sizes is None else sizes
@@ -119,7 +119,7 @@ class Preprocessing:
         scaled = self.scaler.transform(sample - state.level if self.difference else sample)
         n_samples, seen, previous, level, n_held, _ = state
         values, (low, high) = scaled.tolist(), seen.tolist()  # far quicker for a few channels
-        is_inside = all(map(le, low, values)) and all(map(le, values, high))
+        is_inside = all(map(le, low + values, values + high, strict=True))
         if n_samples and previous is level and is_inside:
             return Prepared(scaled, sample, InputState(n_samples + 1, seen, sample, sample, n_held))
         scaled, levels, state = self.apply(sample[None], state)

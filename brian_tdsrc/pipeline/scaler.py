@@ -16,7 +16,7 @@ class Scaler:
     scale_: FloatArray
 
     @classmethod
-    def of(cls, trials: Sequence[FloatArray]) -> "Scaler":
+    def of(cls, trials: Sequence[FloatArray]) -> Scaler:
         """The scaler of these trials together. A constant channel is only shifted."""
         values = np.concatenate(trials)
         origin = values[0].copy()
@@ -27,7 +27,7 @@ class Scaler:
         return cls(origin + values.mean(axis=0) * reach, np.where(spread > 0, spread, 1.0))
 
     @classmethod
-    def identity(cls, n_channels: int) -> "Scaler":
+    def identity(cls, n_channels: int) -> Scaler:
         return cls(np.zeros(n_channels), np.ones(n_channels))
 
     def transform(self, values: FloatArray) -> FloatArray:

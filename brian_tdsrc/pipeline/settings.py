@@ -41,7 +41,7 @@ class Settings:
 
     pooling = cast(Any, "mean")  # no field here, since only `TrialSettings` can choose it
 
-    def checked(self) -> "Settings":
+    def checked(self) -> Settings:
         """These settings as plain values, or an error that names the one that is wrong."""
         delays = lag_delays(self.n_lags, self.lag_step, self.delays)
         window = whole_number("window", self.window, high=MAX_FEATURES)

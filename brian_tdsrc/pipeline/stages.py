@@ -159,7 +159,7 @@ class InputStages:
     usual: FloatArray  # (n_stages, n_channels)
 
     @classmethod
-    def of(cls, stages: Any, trials: list[FloatArray]) -> tuple["InputStages", list[FloatArray]]:
+    def of(cls, stages: Any, trials: list[FloatArray]) -> tuple[InputStages, list[FloatArray]]:
         """Fit an estimator's `input_stages`, and return them with the trials that they give."""
         stages = [stages] if isinstance(stages, Stage) else () if stages is None else stages
         if not isinstance(stages, list | tuple) or not all(isinstance(s, Stage) for s in stages):

@@ -43,7 +43,7 @@ class Task:
         lengths = np.sort(self.lengths)
         return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
 
-    def latest(self, n_samples: int) -> "Task":
+    def latest(self, n_samples: int) -> Task:
         """The end of this task, with at most `n_samples`, or the task itself if it is as short."""
         later = np.cumsum([len(trial) for trial in self.inputs[::-1]])[::-1]
         if later[0] <= n_samples:
@@ -51,7 +51,7 @@ class Task:
         firsts = enumerate((later - n_samples).clip(min=0))
         return self._cut({k: slice(n, None) for k, n in firsts if n < len(self.inputs[k]) - 1})
 
-    def without_start(self, n_rows: int) -> "Task":
+    def without_start(self, n_rows: int) -> Task:
         """This task without each trial's first `n_rows`, or as many as a given washout covers."""
         n_rows = n_rows if self.washout is None else min(n_rows, self.washout)
         if not n_rows:
@@ -65,13 +65,13 @@ class Task:
         task = self._cut({k: slice(first, None) for k, first in enumerate(firsts)})
         return replace(task, washout=self.washout and self.washout - n_rows, n_dropped=n_rows)
 
-    def without_idle_ends(self) -> "Task":
+    def without_idle_ends(self) -> Task:
         """This task up to each trial's last row of any weight. Later rows affect nothing."""
         counted = enumerate(map(np.flatnonzero, self.weights or ()))
         ends = {k: slice(rows[-1] + 1) for k, rows in counted if len(rows)}
         return self._cut(ends) if ends else self
 
-    def scaled(self, difference: bool, hold_outliers: bool) -> "ScaledTask":
+    def scaled(self, difference: bool, hold_outliers: bool) -> ScaledTask:
         """This task as the model gets it. The rows around an outlier get no weight."""
         preprocessing = Preprocessing.of(self.inputs, difference, hold_outliers and self.forecasts)
         prepared = [preprocessing.apply(trial) for trial in self.inputs]
@@ -89,7 +89,7 @@ class Task:
             return ScaledTask(preprocessing, scaler, inputs, targets, weights, units, state)
         levels, weights = [rows.levels for rows in prepared], None
         if any(cleaned is not raw for cleaned, raw in zip(levels, self.inputs, strict=True)):
-            weights = list(map(_away_from_outliers, self.inputs, levels))
+            weights = list(map(_away_from_outliers, self.inputs, levels, strict=True))
         spread = Scaler.of(levels).scale_ if difference else preprocessing.scaler.scale_
         targets, units = [rows[1:] for rows in inputs], preprocessing.scaler.scale_ / spread
         return ScaledTask(preprocessing, None, inputs, targets, weights, units, state)
@@ -102,7 +102,7 @@ class Task:
         weights[counted[wild.any(axis=1)]] = 0
         return np.split(weights, self.lengths.cumsum()[:-1]) if wild.any() else self.weights
 
-    def _cut(self, kept: dict[int, slice]) -> "Task":
+    def _cut(self, kept: dict[int, slice]) -> Task:
         parts = {name: getattr(self, name) for name in ("inputs", "targets", "weights")}
         cut: dict[str, Any] = {n: p and [p[k][kept[k]] for k in kept] for n, p in parts.items()}
         return replace(self, **cut)

@@ -45,7 +45,7 @@ class TrialMeans:
     @classmethod
     def gather(
         cls, reservoir: Any, wanted: Sequence[Settings], trials: list[Any], washout: int
-    ) -> list["TrialMeans"]:
+    ) -> list[TrialMeans]:
         """Run the fitted `reservoir` once on each trial, and keep only the means that are `wanted`.
 
         The trials are scaled signals or `Spikes`. All the settings have the same window.

@@ -119,7 +119,7 @@ def comparison(table: pd.DataFrame, *, ax: Any = None) -> Figure:
     return figure
 
 
-def health(report: "HealthReport", *, ax: Any = None) -> Figure:
+def health(report: HealthReport, *, ax: Any = None) -> Figure:
     """Plot a reservoir's activity, its rank, and how two runs with different pasts converge.
 
     Parameters

@@ -58,7 +58,7 @@ class Moments:
         self.powers = check_powers(self.powers)
 
     @classmethod
-    def of_root(cls, root: FloatArray, weights: ReadoutWeights) -> "Moments":
+    def of_root(cls, root: FloatArray, weights: ReadoutWeights) -> Moments:
         """Statistics whose least squares have these `weights`, and the `root` of `learn_row`."""
         _, _, n_features, n_outputs = weights.coefficients.shape
         moments, rows = cls(weights.delays, weights.powers), inverse(root).T
@@ -166,14 +166,14 @@ class Moments:
             self._queue(np.zeros_like(self._history), np.empty((0, self.n_inputs + self.n_outputs)))
         self.position = 0
 
-    def copy(self) -> "Moments":
+    def copy(self) -> Moments:
         """Return moments that can be added to without changing these."""
         return replace(
             self, _waiting=self._waiting.copy(), _waiting_undelayed=self._waiting_undelayed.copy()
         )
 
     @readout_memory()
-    def merged(self, other: "Moments") -> "Moments":
+    def merged(self, other: Moments) -> Moments:
         """Return the moments of both sets of rows. Further rows continue the trial of `other`."""
         if not self.n_features or not other.n_features:
             return (other if other.n_features else self).copy()

@@ -53,7 +53,7 @@ class RecursiveReadout:
 
     @classmethod
     @readout_memory()
-    def start(cls, readout: BatchFit, forgetting: float = 0.99) -> "RecursiveReadout":
+    def start(cls, readout: BatchFit, forgetting: float = 0.99) -> RecursiveReadout:
         """Continue from a fitted `DelayReadout`, which is left unchanged.
 
         Parameters
@@ -92,7 +92,7 @@ class RecursiveReadout:
         )
 
     @readout_memory()
-    def copy(self) -> "RecursiveReadout":
+    def copy(self) -> RecursiveReadout:
         """Return a readout that can be updated without changing this one."""
         return replace(self, root=self.root.copy())
 

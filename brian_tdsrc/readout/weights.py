@@ -35,7 +35,7 @@ class ReadoutWeights:
         delays: IntArray,
         powers: IntArray,
         n_features: int,
-    ) -> "ReadoutWeights":
+    ) -> ReadoutWeights:
         """The inverse of `matrix`."""
         shape = (len(delays), len(powers), n_features)
         coefficients, passthrough = np.split(np.array(matrix, order="C"), [np.prod(shape)])
@@ -45,7 +45,7 @@ class ReadoutWeights:
         """One row for each stacked feature (by delay, power, feature), then for each input."""
         return np.vstack([self.coefficients.reshape(-1, len(self.intercept)), self.passthrough])
 
-    def times(self, factor: float) -> "ReadoutWeights":
+    def times(self, factor: float) -> ReadoutWeights:
         """Return the weights whose output is `factor` times as large. With 1, they are these."""
         if factor == 1:
             return self

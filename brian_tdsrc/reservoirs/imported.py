@@ -41,7 +41,7 @@ def from_brian(
     namespace: Mapping[str, Any] | None = None,
     engine: str = "fused",
     random_state: Any = None,
-) -> "ImportedReservoir":
+) -> ImportedReservoir:
     """Make a reservoir from a copy of your Brian network, whose present state becomes its rest.
 
     Your objects are left as they were, and monitors are ignored. A part that cannot be copied,

@@ -56,7 +56,7 @@ class Recording:
     prediction: Any = None
 
     @classmethod
-    def of(cls, run: Run, circuit: Circuit, record: VariablesToRecord) -> "Recording":
+    def of(cls, run: Run, circuit: Circuit, record: VariablesToRecord) -> Recording:
         """Label a run that was asked for `outputs_to_record`."""
         assert run.features is not None
         assert run.spike_indices is not None and run.spike_times is not None

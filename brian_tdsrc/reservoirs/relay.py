@@ -34,7 +34,7 @@ class Relay:
             simulation.set_state(self.state)
         return simulation
 
-    def advanced(self, spikes: Spikes, until: float) -> tuple["Relay", Answer, Answer]:
+    def advanced(self, spikes: Spikes, until: float) -> tuple[Relay, Answer, Answer]:
         """Take more `spikes`, whose `t_start` is the time of rest, and run up to `until`.
 
         Simulations advance by whole samples. So this returns the relay after the last whole one,

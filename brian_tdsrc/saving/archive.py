@@ -50,7 +50,7 @@ def read_archive(
         try:
             with ZipFile(file) as archive:
                 yield _read_document(archive, path), _ArrayReader(archive)
-        except (ModelFileError, MemoryError):
+        except ModelFileError, MemoryError:
             raise
         except Exception as error:  # a damaged file can upset any step, in any way
             cause = f"it lacks {error}." if isinstance(error, KeyError) else error

@@ -77,7 +77,7 @@ class TextChecker:
         text = " ".join(_plain(text).split())
         try:
             nodes = list(ast.walk(ast.parse(text, mode="eval").body))
-        except (SyntaxError, RecursionError, MemoryError):
+        except SyntaxError, RecursionError, MemoryError:
             raise ValueError(f"{text[:80]!r} is not plain arithmetic.") from None
         for node in nodes:
             if isinstance(node, ast.Name):

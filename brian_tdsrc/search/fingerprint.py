@@ -56,7 +56,7 @@ class _Hasher(cloudpickle.Pickler):
         self._docstrings: set[str | None] = set()
         self._seen: dict[Any, int] = {}
 
-    def fresh(self) -> "_Hasher":
+    def fresh(self) -> _Hasher:
         return _Hasher(self.globals, self.modules)
 
     def digest(self, value: Any) -> str:

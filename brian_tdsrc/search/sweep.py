@@ -127,9 +127,7 @@ def sweep(
     return table
 
 
-def _finished(
-    calls: list[SweepCall], n_jobs: int | None
-) -> Generator[tuple[int, Outcomes], None, None]:
+def _finished(calls: list[SweepCall], n_jobs: int | None) -> Generator[tuple[int, Outcomes]]:
     """Yield each call's outcomes as they arrive, also if a call takes its worker down with it."""
     waiting = {call.run: call for call in calls}
     suspects: deque[SweepCall] = deque()

@@ -49,7 +49,7 @@ def run_trials(
     def tried(batch: list[dict[str, Any]]) -> list[Trial]:
         losses = [math.inf if math.isnan(loss) else float(loss) for loss in losses_of(batch)]
         bar.update(len(batch))
-        return list(map(Trial, losses, batch))
+        return list(map(Trial, losses, batch, strict=True))
 
     study, n_trials = _quiet_study(seed), budget.n_trials or sys.maxsize
     with progress_bar(None, "Tuning", total=budget.n_trials, unit="trial") as bar:

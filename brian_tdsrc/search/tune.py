@@ -90,7 +90,7 @@ def tune[Model: (Forecaster, Regressor)](
             try:
                 (own := copy.copy(selection)).use(clone(reservoir).set_params(**batch[k]))
                 return own.vary(settings, len(results) + k), batch[k]
-            except (ValueError, FloatingPointError):  # silent, saturated or blown up
+            except ValueError, FloatingPointError:  # silent, saturated or blown up
                 return Scored(settings, np.inf), batch[k]
 
         results.extend(reservoir.side_by_side(tried, range(len(batch))))

@@ -28,7 +28,7 @@ class Request:
     @classmethod
     def of(
         cls, arguments: Mapping[str, Any], reservoir: Reservoir, kind: type[Settings] = Settings
-    ) -> "Request":
+    ) -> Request:
         """Check the `arguments`. A setting that the estimator does not have is never chosen."""
         if arguments.get("learning") is not None:
             raise ValueError(

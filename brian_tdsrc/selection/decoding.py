@@ -49,21 +49,21 @@ class Candidate(NamedTuple):
         fast = [(tau, k * tau / _TAU_RATIO**self.overlap) for k in range(self.n_lags)]
         return fast + [(each, fast[-1][1]) for each in slower]
 
-    def faster(self, n_more: int) -> "Candidate":
+    def faster(self, n_more: int) -> Candidate:
         """With `n_more` time constants at the fast end. The lags reach as far as before."""
         n_lags = (self.n_lags - 1) * _TAU_RATIO**n_more + 1
         return self._replace(rung=self.rung - n_more, n_lags=n_lags, n_taus=self.n_taus + n_more)
 
-    def denser_lags(self) -> "Candidate":
+    def denser_lags(self) -> Candidate:
         """With more lags over the same span."""
         overlap = self.overlap + (self.n_lags > 1)
         return self._replace(n_lags=(self.n_lags - 1) * _TAU_RATIO + 1, overlap=overlap)
 
-    def smoother_lags(self) -> "Candidate":
+    def smoother_lags(self) -> Candidate:
         """With the same lags of a slower filter."""
         return self._replace(rung=self.rung + 1, overlap=self.overlap + (self.n_lags > 1))
 
-    def slower_lags(self) -> "Candidate":
+    def slower_lags(self) -> Candidate:
         """With lags of the next slower filter in place of the fastest."""
         rung = max(self.rung + 1, 1)
         n_taus = max(self.n_taus + self.rung - rung, 1)

@@ -24,7 +24,7 @@ class Holdout:
     effort: int = 1  # how many times the usual number of closed loops to test
 
     @classmethod
-    def of(cls, weights: list[FloatArray], washout: int, effort: int = 1) -> "Holdout":
+    def of(cls, weights: list[FloatArray], washout: int, effort: int = 1) -> Holdout:
         counted = [washout + np.flatnonzero(trial[washout:]) for trial in weights]
         counts = held_out_counts(list(map(len, counted)))
         lengths = np.array(list(map(len, weights)))

@@ -1,5 +1,6 @@
 """The checks on the columns, epochs and times of a series, with their error messages."""
 
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def epoch_rows(part: Parts) -> list[tuple[Rows, tuple[float, ...]]]:
     spans = part.epochs or [(part.times[0], part.times[-1])]
     # A sample belongs to the last epoch that starts before it, so that none is ever dropped.
     cuts = [0, *part.times.searchsorted([start for start, _ in spans[1:]]), len(part.times)]
-    rows = map(slice, cuts, cuts[1:])
+    rows = starmap(slice, pairwise(cuts))
     return [(cut, span) for cut, span in zip(rows, spans, strict=True) if cut.stop > cut.start]
 
 

@@ -55,7 +55,7 @@ class Layout:
             raise AttributeError("feature_names_in_ exists only after a fit on named columns.")
         return np.array(self.names, dtype=object)
 
-    def read(self, name: str, data: Any, *, finite: bool = True, even: bool = True) -> "Series":
+    def read(self, name: str, data: Any, *, finite: bool = True, even: bool = True) -> Series:
         """Read `data` as `Series.read` does, with this layout's order of channels and its units.
 
         Other names, units that cannot be converted and another sampling step are refused. What
@@ -100,7 +100,7 @@ class Series:
     name: str = "series"
 
     @staticmethod
-    def read(name: str, data: Any, *, finite: bool = True, even: bool = True) -> "Series":
+    def read(name: str, data: Any, *, finite: bool = True, even: bool = True) -> Series:
         """Check one series, or a list of trials, that error messages will call `name`.
 
         The values must be finite, and the times must rise in even steps. Scores and figures need
@@ -190,17 +190,17 @@ class Series:
             raise ValueError(f"{self.name} must be one series. Pass each trial or epoch by itself.")
         return self.trials[0]
 
-    def trial(self, k: int) -> "Series":
+    def trial(self, k: int) -> Series:
         """Return one trial as a series of its own."""
         epochs = None if self.epochs is None else self.epochs[[k]]
         parts = {"trials": [self.trials[k]], "times": [self.times[k]], "epochs": epochs}
         return replace(self, nested=False, **parts)  # type: ignore[arg-type]
 
-    def last(self) -> "Series":
+    def last(self) -> Series:
         """Return the last trial alone, with its own copy of the values."""
         return replace(self.trial(-1), trials=[self.trials[-1].copy()])
 
-    def paired(self, name: str, other: Any) -> tuple["Series", "Series"]:
+    def paired(self, name: str, other: Any) -> tuple[Series, Series]:
         """Return this series and `other`, a `Series` or data called `name`, matched row for row.
 
         If both have times and their lengths differ, both are cut to the times that they share.
@@ -227,12 +227,12 @@ class Series:
             cuts = [((k, a), (k, b)) for k in range(n_first) for a, b in [_match(first, second, k)]]
         return first.cut([cut[0] for cut in cuts]), second.cut([cut[1] for cut in cuts])
 
-    def _has_times(self, other: "Series") -> bool:
+    def _has_times(self, other: Series) -> bool:
         """Whether both series have times to be aligned by."""
         own, others = self.times[0], other.times[0]
         return own is not None and others is not None and not only_count_rows(own, others)
 
-    def _split_like(self, other: "Series") -> "Series":
+    def _split_like(self, other: Series) -> Series:
         """One untimed array that runs through all the epochs of `other`, cut at their ends."""
         lengths = [len(trial) for trial in other.trials]
         whole = not (self.nested or other.nested) and not self._has_times(other)
@@ -241,7 +241,7 @@ class Series:
         ends = np.cumsum([0, *lengths])
         return self.cut([(0, slice(start, stop)) for start, stop in pairwise(ends)])
 
-    def cut(self, cuts: list[tuple[int, Rows]]) -> "Series":
+    def cut(self, cuts: list[tuple[int, Rows]]) -> Series:
         """Return the series whose trials are these rows of these trials."""
         if len(cuts) == len(self.trials) and all(rows is ALL for _, rows in cuts):
             return self
@@ -314,7 +314,7 @@ class Series:
 def _read(name: str, data: Any, fitted: Layout | None, finite: bool, even: bool) -> Series:
     items, nested = containers.split_trials(name, data)
     labels = [f"{name}[{k}]" for k in range(len(items))] if nested else [name]
-    parts = list(map(containers.take_apart, labels, items))
+    parts = list(map(containers.take_apart, labels, items, strict=True))
     kinds = {part.container for part in parts}
     if len(kinds) > 1 and kinds != {"numpy", "pandas"}:
         raise TypeError(f"{name} mixes {' and '.join(sorted(kinds))} objects. Pass one type.")

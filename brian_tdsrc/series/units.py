@@ -26,7 +26,7 @@ def conversion_factor(name: str, given: str | None, wanted: str | None) -> float
         raise refusal
     try:
         return _factor(given, wanted)
-    except (ImportError, LookupError, SyntaxError, ValueError):
+    except ImportError, LookupError, SyntaxError, ValueError:
         raise refusal from None
 
 

@@ -89,7 +89,7 @@ class NeuronModel(ModelText):
         self._check_initial_units({n: v for n, v in self.initial.items() if not is_drawn(v)})
 
     @classmethod
-    def izhikevich(cls, *, interpolated: bool = False, **parameters: Any) -> "NeuronModel":
+    def izhikevich(cls, *, interpolated: bool = False, **parameters: Any) -> NeuronModel:
         """The Izhikevich cell of the TDSRC paper, with a synaptic conductance.
 
         Parameters
@@ -110,7 +110,7 @@ class NeuronModel(ModelText):
         )
 
     @classmethod
-    def izhikevich_ei(cls, **parameters: Any) -> "NeuronModel":
+    def izhikevich_ei(cls, **parameters: Any) -> NeuronModel:
         """The Izhikevich cell with an inhibitory conductance of its own.
 
         Parameters
@@ -126,7 +126,7 @@ class NeuronModel(ModelText):
         return cls._shipped(cells.IZHIKEVICH_EI, parameters)
 
     @classmethod
-    def lif(cls, **parameters: Any) -> "NeuronModel":
+    def lif(cls, **parameters: Any) -> NeuronModel:
         """A leaky integrate-and-fire cell with a refractory period.
 
         A negative input current saturates where it would pull the cell below `v_min`, -90 mV.
@@ -144,7 +144,7 @@ class NeuronModel(ModelText):
         return cls._shipped(cells.LIF, parameters)
 
     @classmethod
-    def adex(cls, **parameters: Any) -> "NeuronModel":
+    def adex(cls, **parameters: Any) -> NeuronModel:
         """An adaptive exponential integrate-and-fire cell, with `v_min` as in `lif`.
 
         Parameters
@@ -160,7 +160,7 @@ class NeuronModel(ModelText):
         return cls._shipped(cells.ADEX, parameters)
 
     @classmethod
-    def latency(cls, *, smooth: bool = True, **parameters: Any) -> "NeuronModel":
+    def latency(cls, *, smooth: bool = True, **parameters: Any) -> NeuronModel:
         """A leaky cell that fires once in each sample, and is then held until the next begins.
 
         Its input and its slow synaptic current `s` are summed, and the sum saturates between
@@ -181,7 +181,7 @@ class NeuronModel(ModelText):
         return cls._shipped(cells.latency(one_of("smooth", smooth, [False, True])), parameters)
 
     @classmethod
-    def _shipped(cls, cell: Mapping[str, Any], parameters: Mapping[str, Any]) -> "NeuronModel":
+    def _shipped(cls, cell: Mapping[str, Any], parameters: Mapping[str, Any]) -> NeuronModel:
         for name, value in parameters.items():
             if name not in cell["parameters"]:
                 known = ", ".join(cell["parameters"])

@@ -110,7 +110,7 @@ class Spikes:
         unit: Quantity | None = None,
         duration: Quantity | None = None,
         n_neurons: int | None = None,
-    ) -> "Spikes":
+    ) -> Spikes:
         """Read one recording from the objects of another library.
 
         Parameters
@@ -140,7 +140,7 @@ class Spikes:
             result = result._with(n_neurons=n_neurons, _sized=True, names=None)
         return result
 
-    def between(self, start: Quantity, stop: Quantity) -> "Spikes":
+    def between(self, start: Quantity, stop: Quantity) -> Spikes:
         """Select the spikes in a span of time. They keep their times.
 
         Parameters
@@ -197,7 +197,7 @@ class Spikes:
         slack = _ROUNDING + max(self._precision, 1e-15) * np.abs(times)
         return np.searchsorted(self.times_, times - slack)
 
-    def cut(self, start: float, stop: float, *, closed: bool = False) -> "Spikes":
+    def cut(self, start: float, stop: float, *, closed: bool = False) -> Spikes:
         """As `between`. If `closed`, a spike at `stop` is kept."""
         first, last = self.count_before(np.array([start, stop]))
         kept = slice(first, np.searchsorted(self.times_, stop, "right") if closed else last)
@@ -233,7 +233,7 @@ class Spikes:
         order = np.argsort(steps, kind="stable")
         return Events(steps[order], cells[order])
 
-    def matched(self, name: str, n_neurons: int, names: Any = None) -> "Spikes":
+    def matched(self, name: str, n_neurons: int, names: Any = None) -> Spikes:
         """These spikes, numbered as in a population of `n_neurons`, which may have `names`."""
         if names is not None and self.names is not None and tuple(names) != self.names:
             place = {key: k for k, key in enumerate(names)}
@@ -253,7 +253,7 @@ class Spikes:
             )
         return self._with(n_neurons=n_neurons)
 
-    def _with(self, **changes: Any) -> "Spikes":
+    def _with(self, **changes: Any) -> Spikes:
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed

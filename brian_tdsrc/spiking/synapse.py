@@ -157,7 +157,7 @@ class SynapseModel(ModelText):
 
     @classmethod
     def tsodyks_markram(
-        cls, static: "SynapseModel | None" = None, *, U: Any = _U, D: Any = _D, F: Any = _F
+        cls, static: SynapseModel | None = None, *, U: Any = _U, D: Any = _D, F: Any = _F
     ) -> Self:
         """Short-term depression and facilitation, after Tsodyks and Markram.
 

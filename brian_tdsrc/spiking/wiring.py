@@ -45,14 +45,14 @@ class Wiring:
             value = Quantity(value)
         return value[self.matrix.tocoo().coords] if np.ndim(value) == 2 else value
 
-    def weights(self, data: Any) -> "Wiring":
+    def weights(self, data: Any) -> Wiring:
         """This wiring with these weights, and without the synapses whose weight is zero."""
         matrix = self.matrix.copy()
         matrix.data[:] = data
         matrix.eliminate_zeros()
         return Wiring(matrix, self.is_inhibitory)
 
-    def onto(self, share: float, rng: np.random.Generator) -> "Wiring":
+    def onto(self, share: float, rng: np.random.Generator) -> Wiring:
         """This wiring with only the synapses on a random share of the cells."""
         n = self.matrix.shape[0]
         if share == 1:
@@ -60,7 +60,7 @@ class Wiring:
         receives = rng.permutation(n) < round(share * n)
         return self.weights(self.matrix.data * receives[self.matrix.indices])
 
-    def balanced(self, coupling: float, inhibition: float | str) -> "Wiring":
+    def balanced(self, coupling: float, inhibition: float | str) -> Wiring:
         """Weights under Dale's law.
 
         An excitatory weight is `coupling` over the mean number of synapses on a cell, and an
@@ -81,7 +81,7 @@ class Wiring:
             return steps.astype(np.int64)
         return draw_delays(delay, self.matrix, dt, rng)
 
-    def _matched(self, weight: float) -> "Wiring":
+    def _matched(self, weight: float) -> Wiring:
         """A cell that hears only one kind of cell cannot be balanced, and loses its synapses."""
         pre, post = self.matrix.tocoo().coords
         inhibits, n = self.is_inhibitory[pre], self.matrix.shape[0]

@@ -47,7 +47,7 @@ class Units(NamedTuple):
         bias: FloatArray,
         leak_rate: float,
         projection: FloatArray | None,
-    ) -> "Units":
+    ) -> Units:
         """Lay out a network whose `weights` are ``[pre, post]``."""
         by_target = sparse.csc_array(weights)
         degrees = np.diff(by_target.indptr)

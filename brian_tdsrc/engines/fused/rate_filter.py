@@ -25,7 +25,7 @@ class Filter(NamedTuple):
     carry: Vector  # the share of the chain's first stage that has reached this one after a sample
 
     @classmethod
-    def of(cls, circuit: Circuit) -> "Filter":
+    def of(cls, circuit: Circuit) -> Filter:
         rows = [
             (stage, tau, weight, kernel(np.array(circuit.sample_duration / tau), stage))
             for tau, weights in chains_of(circuit.filter_taus)

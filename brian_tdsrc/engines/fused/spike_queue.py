@@ -23,7 +23,7 @@ class Queue(NamedTuple):
     responses: Vector
 
     @classmethod
-    def empty(cls, n_cells: int) -> "Queue":
+    def empty(cls, n_cells: int) -> Queue:
         size = BATCH + n_cells + WIDTH  # a batch, one more step in which all fire, and spare lanes
         return cls(np.zeros(size, np.int32), np.zeros(size), np.zeros(size), np.zeros(size))
 

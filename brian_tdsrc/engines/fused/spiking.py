@@ -59,7 +59,7 @@ class Machine(NamedTuple):
     layout: Layout
 
     @classmethod
-    def of(cls, circuit: Circuit, observed: Observed = (), target: Target = "fused") -> "Machine":
+    def of(cls, circuit: Circuit, observed: Observed = (), target: Target = "fused") -> Machine:
         def program_source() -> str:
             program = translate(circuit, observed)
             return f"from {Program.__module__} import *\n\nPROGRAM = {program!r}\n"

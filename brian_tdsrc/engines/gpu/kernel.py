@@ -40,7 +40,7 @@ class Kernel:
     shared_bytes: int = field(compare=False)
 
     @classmethod
-    def of(cls, circuit: Circuit, machine: Machine, records: bool, n_blocks: int) -> "Kernel":
+    def of(cls, circuit: Circuit, machine: Machine, records: bool, n_blocks: int) -> Kernel:
         """The kernel for `machine`, which `records` variables or not, on a GPU of `n_blocks`."""
         _, program, layout = machine
         updated = {task.group for task in program.tasks if task.kind in ("each", "sum")}

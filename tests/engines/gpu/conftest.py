@@ -19,5 +19,5 @@ def shim(tmp_path, monkeypatch):
 def gpu(request):
     try:
         return simulation._dispatcher().gpu
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         return request.getfixturevalue("shim")
