@@ -43,7 +43,7 @@ def take_spikes(name: str, data: Any, unit: Any, *, exact: bool, with_end: bool)
     elif "neo.Segment" in classes:
         data = data.spiketrains
     names = None
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) or "pynapple.TsGroup" in classes:
         names = tuple(data)
         with suppress(TypeError):  # keys that have no order stay as they came
             names = tuple(sorted(names))
