@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import pytest
 from brian2 import ms
 
 from brian_tdsrc import NeuronModel
@@ -24,16 +25,19 @@ def in_a_thread(expression, before=""):
     )
 
 
+@pytest.mark.slow
 def test_a_public_name():
     rates = "__import__('brian_tdsrc').NeuronModel().method"
     assert in_a_thread(rates) == ["euler", "True"]
 
 
+@pytest.mark.slow
 def test_a_worker_thread_that_unpickles_one_of_our_objects():
     pickled = pickle.dumps(NeuronModel.izhikevich(interpolated=True))
     assert in_a_thread(f"pickle.loads({pickled!r}).method") == ["rk4", "True"]
 
 
+@pytest.mark.slow
 def test_a_worker_thread_that_meets_a_quantity_first():
     expression = f"float(pickle.loads({pickle.dumps(5 * ms)!r}))"
     assert in_a_thread(expression, before="import brian_tdsrc") == ["0.005", "True"]

@@ -17,6 +17,7 @@ def linear(weights, input_weights, **options):
     return network
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(("length", "n_shared"), [(8, 3), (8, 7), (5, 5), (1, 2)])
 def test_a_delay_line_spans_the_samples_that_differ(length, n_shared):
     line = linear(np.eye(length, k=1), 0.1 * np.eye(length)[0])

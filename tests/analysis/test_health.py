@@ -12,6 +12,7 @@ SERIES = data.mackey_glass(200)
 SPIKING, RATE = SpikingReservoir(40, random_state=0), ESN(100, random_state=0)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("series", [SERIES, data.lorenz(200), np.sin(np.arange(200) / 50)])
 @pytest.mark.parametrize(
     "reservoir",

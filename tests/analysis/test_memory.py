@@ -27,6 +27,7 @@ def test_one_leaky_linear_unit_forgets_geometrically():
     assert_allclose(capacities, (1 - 0.36) * 0.36 ** np.arange(9), atol=0.02)
 
 
+@pytest.mark.slow
 def test_lags_give_a_spiking_reservoir_memory():
     reservoir = SpikingReservoir.paper(20)
     options = {"max_delay": 15, "n_train": 800, "n_test": 800, "random_state": 0}

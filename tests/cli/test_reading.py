@@ -258,6 +258,7 @@ def test_numbered_names_are_not_taken_for_a_sample(read, n_columns, dtype):
     assert_array_equal(read(pd.DataFrame(values).to_csv()), values)
 
 
+@pytest.mark.quick_cases(6)
 @pytest.mark.parametrize("ignore_times", [False, True])
 @pytest.mark.parametrize(
     "times",

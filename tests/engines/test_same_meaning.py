@@ -78,6 +78,7 @@ TIMED = with_current(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_timed_arrays_follow_the_time_since_rest(engine):
     recording = reservoir(engine, TIMED).simulate(SIGNAL, ["I_more", "v"])
@@ -100,6 +101,7 @@ def ramp(t):
     return t / ms * pA
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("engine", "neuron"),
     [

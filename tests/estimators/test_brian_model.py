@@ -109,6 +109,7 @@ def hard_case(name):
     return Forecaster(reservoir(), **LOOP | options).fit(series), series
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.filterwarnings("ignore::brian_tdsrc.OutOfRangeWarning")
 @pytest.mark.parametrize("name", HARD)
 def test_brian_holds_the_same_outliers_and_closes_the_same_loop(name):

@@ -210,6 +210,7 @@ def test_time_stamps_names_and_units_are_kept(linear):
     assert linear.score(SPIKES, TEST[["y", "x"]]) == linear.score(SPIKES, TEST)
 
 
+@pytest.mark.slow
 def test_the_choices_follow_the_time_scale_of_the_data(decoder):
     fast = Spikes(SPIKES.indices, (SPIKES.times_ / 100 + 9) * second, t_start=9 * second)
     target = TARGET.set_axis(TIMES / 100 + 9)

@@ -72,6 +72,7 @@ def test_an_outlier_leaves_the_forecast_alone(row, value):
     assert metrics.rmse(SINE[1000:1050], fitted(series).forecast(50)) < 0.04
 
 
+@pytest.mark.slow
 def test_an_outlier_in_a_later_history_or_a_short_run_of_them_does_little(on_sine):
     for rows, limit in [(slice(1190, 1191), 0.04), (slice(1180, 1183), 0.3)]:
         history = X[:1200].copy()
@@ -139,6 +140,7 @@ def test_tune_takes_a_series_that_a_linear_model_gets_exactly():
     assert_allclose(model.forecast(24), SINE[400:424], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_frequent_spikes_are_signal_and_not_outliers():
     series = 30.0 * (T % 20 == 0) + 0.05 * NOISE
     assert_allclose(fitted(series[:600]).forecast(40), 30.0 * (T[600:640] % 20 == 0), atol=0.5)
@@ -161,7 +163,7 @@ def test_a_shift_of_level_in_training_is_not_repeated():
     assert metrics.rmse(SINE[1000:1100] + 5, fitted(series).forecast(100)) < 0.1
 
 
-@pytest.mark.quick_cases(4)
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("passthrough", [None, False])
 @pytest.mark.parametrize("reservoir", [SpikingReservoir(40), ESN(40)])
 @pytest.mark.parametrize("jitter", [0, 1e-13])
@@ -217,7 +219,7 @@ def test_a_short_series_gets_a_sober_forecast(n_samples):
     assert_allclose(fitted(line[:-3] + 0.05 * NOISE[:n_samples]).forecast(3), line[-3:], atol=0.5)
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_random_walk_is_no_worse_than_persistence(seed):
     walk = np.random.default_rng(seed).normal(size=600).cumsum()

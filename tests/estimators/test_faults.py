@@ -81,7 +81,7 @@ def test_threads_can_share_a_model_and_fit_their_own(reservoir):
     assert_allclose(together, [job(seed) for seed in range(8)], atol=1e-6)
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @for_each_kind
 def test_repeated_fits_do_not_grow_in_memory(reservoir):
     model, held = Forecaster(reservoir, **PLAIN), []

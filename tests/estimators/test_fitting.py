@@ -28,6 +28,7 @@ TRIALS, LABELS = np.split(LORENZ, 20), np.arange(20) % 2
 CELLS = SpikingReservoir(20, sample_duration=50 * ms)
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize(
     ("model", "data"),
     [

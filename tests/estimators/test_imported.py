@@ -58,6 +58,7 @@ def forecaster(reservoir):
     return Forecaster(reservoir, passthrough=False, window=1).fit(SINE[:600])
 
 
+@pytest.mark.slow
 def test_the_default_scale_is_the_current_that_makes_a_cell_fire_at_200_hz(reservoir):
     current = 10 * nS * 10 * mV / (1 - np.exp(-3 / 20))  # reaches the threshold in 5 - 2 ms
     assert 0.7 < reservoir.input_scale / current < 1.4

@@ -110,6 +110,7 @@ def test_other_results_do_not_change(models, form):
     assert_allclose(*(health(regressor, x).activity for x in (X, VALUES)), atol=1e-7)
 
 
+@pytest.mark.slow
 @seeded
 @given(forms)
 def test_a_fit_does_not_depend_on_the_start_or_the_units(models, form):

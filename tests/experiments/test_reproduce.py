@@ -16,6 +16,7 @@ def least_effort(monkeypatch):
     monkeypatch.setattr(noise, "N_UNITS", 16)
 
 
+@pytest.mark.slow
 def test_memory_writes_its_figure_and_tables(tmp_path, capsys):
     reproduce("memory", tmp_path / "new" / "folder", quick=True)
     folder = tmp_path / "new" / "folder"

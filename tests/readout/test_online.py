@@ -31,7 +31,7 @@ def test_forgetting_is_weighted_least_squares():
     assert_allclose(readout.predict(X), reference.predict(X), atol=1e-9)
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize(("alpha", "forgetting"), [(1e-14, 0.99), (0, 0.9), (1e-6, 0.99)])
 def test_no_wind_up_through_a_long_silence_then_recovery(alpha, forgetting):
     rng = np.random.default_rng(0)

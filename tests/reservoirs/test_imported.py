@@ -51,6 +51,7 @@ def relay():
     return from_brian(Network(stimulus, cells, synapses), input=stimulus, **options)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("seed", [1, 4])
 def test_without_input_it_fires_as_the_network_would(seed):
     made = random_network(seed)

@@ -80,6 +80,7 @@ def test_the_network_equals_one_in_continuous_time():
     assert np.abs(synaptic).max() > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cycle", [25, 40])
 def test_no_input_or_coupling_adds_or_removes_a_spike(cycle):
     reservoir = preset(coupling=500 * nA).set_params(sample_duration=cycle * ms)

@@ -103,6 +103,7 @@ def test_parameters_take_effect_at_the_next_fit(reservoir, changes):
     assert reservoir.fit_transform(SIGNAL).shape[1] <= 5
 
 
+@pytest.mark.slow
 def test_weights_run_from_row_to_column_after_their_delay():
     weights = np.array([[0, -2], [0, 0]]) * nS
     pair = SpikingReservoir.paper(2, weights=weights, synaptic_delay=3 * ms).fit(SIGNAL)

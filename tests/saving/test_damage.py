@@ -40,7 +40,7 @@ def as_npy(array):
     return content.getvalue()
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_cut_and_flipped_bytes(stream, tmp_path):
     content, rng = (tmp_path / "good").read_bytes(), np.random.default_rng(0)
     damaged = [content[:length] for length in [0, 1, *rng.integers(len(content), size=30)]]
@@ -59,7 +59,7 @@ def test_cut_and_flipped_bytes(stream, tmp_path):
     assert n_opened < len(damaged) / 2
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 def test_every_array_of_the_wrong_size_or_with_nan_is_refused(stream, tmp_path):
     with np.load(tmp_path / "good") as members:
         arrays = {f"{name}.npy": members[name] for name in members if name != "model.json"}
@@ -94,6 +94,7 @@ def places(node):
             yield from places(value)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.filterwarnings("ignore")
 def test_any_other_value_in_the_document_is_refused_or_runs(stream, tmp_path):
     rng, n_refused = np.random.default_rng(0), 0

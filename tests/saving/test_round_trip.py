@@ -66,6 +66,7 @@ def reopened(tmp_path_factory):
     return reopen
 
 
+@pytest.mark.quick_cases(3)
 @pytest.mark.parametrize("reservoir", RESERVOIRS.values(), ids=RESERVOIRS)
 def test_forecaster(reopened, reservoir):
     model = Forecaster(reservoir, **PLAIN | {"window": 2, "passthrough": True})
@@ -77,6 +78,7 @@ def test_forecaster(reopened, reservoir):
     assert_array_equal(loaded.fit(SERIES).forecast(5), model.forecast(5))
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("reservoir", RESERVOIRS.values(), ids=RESERVOIRS)
 def test_reservoir_alone(reopened, reservoir):
     fitted = reopened(reservoir).fit(SERIES)

@@ -85,6 +85,7 @@ def of_script(text, **settings):
     return fingerprint(namespace["function"], **settings)
 
 
+@pytest.mark.quick_cases(8)
 @pytest.mark.parametrize(
     ("old", "new"), [*((str(n), "7") for n in range(11, 29)), ("np.sin", "np.cos"), ('"c"', '"d"')]
 )

@@ -158,6 +158,7 @@ def test_another_kind_of_file_is_left_alone(tmp_path):
         assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_where_it_stopped(tmp_path, log):
     script = """
         import sys, time
@@ -231,6 +232,7 @@ def test_any_joblib_configuration_works(config, n_jobs, in_workers):
     assert set(table["process"] != os.getpid()) == {in_workers}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "backend", ["loky", pytest.param("multiprocessing", marks=pytest.mark.slow)]
 )

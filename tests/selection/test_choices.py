@@ -47,6 +47,7 @@ def test_the_papers_model_keeps_its_plain_linear_readout():
     assert not settings.difference and not settings.hold_outliers
 
 
+@pytest.mark.slow
 def test_a_partly_observed_system_is_given_a_window():
     model = Forecaster(SpikingReservoir(60), n_lags=1, random_state=0).fit(LORENZ[:1500, 0])
     assert model.settings_.window > 1

@@ -52,6 +52,7 @@ QUANTITIES = {"check_parameters_default_constructible": "Its defaults are Brian 
 RESERVOIRS = [ESN(10, random_state=0), SpikingReservoir(10, random_state=0)]
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("model", "expected"),

@@ -65,6 +65,7 @@ def test_interpolated_spikes_are_far_more_exact_than_the_step():
     assert fine < coarse / 20
 
 
+@pytest.mark.slow
 def test_the_leaky_cell_follows_its_formula():
     interval = 2 + 20 * np.log(300 / (300 - 200))  # refractory, then charging 20 mV through 10 nS
     times = spike_times(NeuronModel.lif(), 300, 0.01, 200)

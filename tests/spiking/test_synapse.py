@@ -312,6 +312,7 @@ def test_all_that_was_drawn_is_saved_and_copied(tmp_path):
     assert len(set(recovery)) == reservoir.weights_.nnz and 1 < recovery.min() < recovery.max() < 2
 
 
+@pytest.mark.slow
 def test_a_saved_stream_goes_on_with_its_depressed_synapses(tmp_path):
     series = np.sin(np.arange(120) / 3)
     settings = {"n_lags": 2, "passthrough": False, "alpha": 1e-3, "random_state": 0}

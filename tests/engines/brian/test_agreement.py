@@ -52,7 +52,7 @@ def reservoir(engine, **options):
     return SpikingReservoir(N, engine=engine, random_state=0, **options).fit(INPUTS)
 
 
-@pytest.mark.quick_cases(2)
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(("name", "engine"), CASES)
 def test_spikes_rates_and_states_equal_the_fused_engines(name, engine):
     options = (SHIPPED | OTHERS)[name]

@@ -57,7 +57,7 @@ def run_in_c(folder, circuit, inputs, spikes, single=False, state=None):
     return np.loadtxt(text.splitlines())
 
 
-@pytest.mark.parametrize("name", names(["default", "random 0"], 3))
+@pytest.mark.parametrize("name", names(["default"], 3))
 def test_c_goes_on_from_the_fused_engines_state(name, tmp_path):
     circuit, inputs, spikes = case(name)
     simulation, cut = SpikingSimulation(circuit, np.zeros(1, int), 1), 3

@@ -20,7 +20,7 @@ from brian_tdsrc.spiking.circuit import (
 N_STEPS, DT = 12, 1e-3
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_targets", "weights", "delays", "forms"),
     [

@@ -32,6 +32,7 @@ def drawn():
     return dict(zip(names, np.split(values, len(names), axis=1), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "distribution"),
     [("flat", stats.uniform()), ("bell", stats.norm()), ("many", stats.norm(100, 90**0.5))],
@@ -41,6 +42,7 @@ def test_continuous_draws_have_their_distribution(drawn, name, distribution):
     assert stats.kurtosis(drawn[name].ravel()) == pytest.approx(distribution.stats("k"), abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COUNTS)
 def test_counts_have_their_distribution(drawn, name):
     counts, frequencies = np.unique(drawn[name], return_counts=True)
@@ -48,6 +50,7 @@ def test_counts_have_their_distribution(drawn, name):
     assert np.abs(error).max() < 2 / np.sqrt(drawn[name].size)
 
 
+@pytest.mark.slow
 def test_steps_cells_and_draws_are_independent(drawn):
     x, y = drawn["bell"], drawn["again"]
     for a, b in [

@@ -33,6 +33,7 @@ def unlimited(n_samples, n_channels):
     return Feedback(n_samples, np.full(n_channels, -1e9), np.full(n_channels, 1e9))
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("engine", ["fused", "runtime"])
 @pytest.mark.parametrize("cell", MAKERS)
 def test_open_and_closed_loop(cell, engine):
@@ -50,6 +51,7 @@ def test_open_and_closed_loop(cell, engine):
     assert_allclose(run.forecast, outputs[11:-1], rtol=0, atol=5e-10)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(
     cell=st.sampled_from(list(MAKERS)),
@@ -76,6 +78,7 @@ def test_any_size_and_timing(cell, n_neurons, steps, dt, stages, delay, excitato
     assert_allclose(rates, [cells.feed(sample) for sample in inputs], rtol=1e-8, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_weights_of_any_size():
     weights = np.random.default_rng(1).normal(0, 2, (10, 10))
     reservoir = SpikingReservoir.paper(10, weights=weights * nS, **OPTIONS).fit(INPUTS)
@@ -83,6 +86,7 @@ def test_weights_of_any_size():
     assert_allclose(reservoir.transform(INPUTS), [cells.feed(x) for x in INPUTS], atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", MAKERS)
 @pytest.mark.parametrize(
     ("connectivity", "inhibition", "tabled"),
@@ -152,6 +156,7 @@ def test_a_reset_sees_its_own_cell_among_many():
     assert_allclose(fused.variables["v"], runtime.variables["v"], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_repeated_synapses_add_up():
     reservoir = SpikingReservoir.paper(4, **OPTIONS).fit(INPUTS)
     targets, starts = np.tile([0, 0, 1, 2], 4), np.arange(5) * 4
@@ -176,7 +181,7 @@ def with_current(term):
     return replace(lif, equations=lif.equations.replace("+ I_in", f"+ I_in + ({term})*pA"))
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "term",
     [

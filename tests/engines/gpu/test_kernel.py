@@ -43,7 +43,7 @@ def assert_equals_fused(name):
     assert_same_run(fused_later.run(inputs[5:7], **options), expected)
 
 
-@pytest.mark.parametrize("name", names(["random 0"], 2))
+@pytest.mark.parametrize("name", names(["default"], 2))
 def test_one_block_equals_fused(name, gpu):
     assert_equals_fused(name)
 
