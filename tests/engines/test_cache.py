@@ -147,7 +147,7 @@ def test_real_kernels_are_shared_reused_and_repaired(folder, monkeypatch):
         "from brian_tdsrc import SpikingReservoir\n"
         "from brian_tdsrc.engines.fused.compiler import _loaded\n"
         "rates = SpikingReservoir.paper(9, random_state=0).fit_transform([0, 1, 2])\n"
-        "(kernel,) = _loaded.values()\n"
+        "(kernel,) = (module for module in _loaded.values() if hasattr(module, 'advance'))\n"
         "print(rates.sum(), 'reused' if kernel.advance.stats.cache_hits else 'compiled')"
     )
     first, second = sorted(output.split() for output in outputs_of(script, 2, folder))

@@ -8,12 +8,13 @@ from brian_tdsrc import ESN, AnomalyDetector, Forecaster, RollingScale
 
 SERIES = waves(5500, 2) + np.random.default_rng(0).normal(0, 0.05, (5500, 2))
 TABLE = pd.DataFrame(SERIES, columns=["left", 'a,"b"'])
-FAULTY = TABLE[4000:].copy()
+FAULTY = TABLE[4000:].reset_index(drop=True)  # so that Python starts from rest, as the C does
 FAULTY.iloc[600:620, 1] += 0.5
 SETTINGS = LINEAR_LOOP | {"linear_lags": 20, "powers": (1, 2), "alpha": 1e-3, "difference": True}
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The first .* samples are not checked")
 @pytest.mark.parametrize(("stages", "precision"), [([], "single"), ([RollingScale(90)], "double")])
 def test_the_exported_program_raises_the_same_alarms(stages, precision, tmp_path):
     forecaster = Forecaster(ESN(24), input_stages=stages, **SETTINGS)

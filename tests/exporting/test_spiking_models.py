@@ -82,6 +82,7 @@ def test_cells_that_blow_up_end_the_program(tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:The first .* samples are not checked")
 def test_a_detector(tmp_path):
     model = AnomalyDetector(Forecaster(CELLS, **LINEAR_LOOP), false_alarm_rate=0.02).fit(OLD)
     faulty = NEW + (np.arange(100) == 90)[:, None]

@@ -14,6 +14,7 @@ from brian2 import (
     mV,
     nS,
     pA,
+    prefs,
     second,
 )
 
@@ -76,7 +77,8 @@ class OwnNetwork:
 
 
 @pytest.mark.slow
-def test_the_closed_loop_is_the_same_at_runtime_and_in_standalone(tmp_path):
+def test_the_closed_loop_is_the_same_at_runtime_and_in_standalone(tmp_path, monkeypatch):
+    monkeypatch.setitem(prefs, "codegen.target", "cython")  # NumPy would take many minutes
     readout = DelayReadout(n_lags=4, lag_step=2, alpha=1e-3)
     with private_device("runtime", 0.0005):
         live = OwnNetwork(readout)
