@@ -39,12 +39,11 @@ def optimised_cpp(monkeypatch):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def quick_builds():
+def numpy_target():
     """Cython would compile for seconds in each test. The manual's examples and notebooks use it."""
     from brian2 import prefs  # only now, as Brian builds on the handler of Ctrl-C above
 
     prefs.codegen.target = "numpy"
-    prefs.codegen.cpp.extra_compile_args_gcc += ["-O0"]  # for Brian's own projects, likewise
 
 
 @pytest.fixture(autouse=True, scope="module")

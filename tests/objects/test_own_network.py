@@ -14,7 +14,6 @@ from brian2 import (
     mV,
     nS,
     pA,
-    prefs,
     second,
 )
 
@@ -77,8 +76,7 @@ class OwnNetwork:
 
 
 @pytest.mark.slow
-def test_the_closed_loop_is_the_same_at_runtime_and_in_standalone(tmp_path, monkeypatch):
-    monkeypatch.setitem(prefs, "codegen.target", "cython")  # NumPy would take many minutes
+def test_the_closed_loop_is_the_same_at_runtime_and_in_standalone(tmp_path):
     readout = DelayReadout(n_lags=4, lag_step=2, alpha=1e-3)
     with private_device("runtime", 0.0005):
         live = OwnNetwork(readout)
