@@ -1,5 +1,7 @@
 """Figures for the results of `analysis` and `compare`."""
 
+from __future__ import annotations  # help() must not look for what only type checkers import
+
 import textwrap
 from typing import TYPE_CHECKING, Any
 
