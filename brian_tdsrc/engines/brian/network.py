@@ -78,7 +78,13 @@ class ReservoirNetwork:
         for k, tap in enumerate(blueprint.taps):
             chosen = groups[tap.group], tap.variable, list(tap.elements)
             options = {"clock": cells._assembly.clock(tap.every), "order": sys.maxsize}
-            self.step_monitors.append(self._monitor(f"tap:{k}", *chosen, **options))
+            try:
+                self.step_monitors.append(self._monitor(f"tap:{k}", *chosen, **options))
+            except TypeError as error:
+                raise NotImplementedError(
+                    f"record names {tap.label!r}, which reads another group's variables in a way "
+                    "that Brian's monitors cannot. Record those variables, or use engine='fused'."
+                ) from error
 
     def _monitor(self, key: str, group: Any, variable: str, chosen: Any, **options: Any) -> Any:
         name = f"{NAME}_monitor_{key.replace(':', '')}"

@@ -169,6 +169,16 @@ def test_a_synapse_that_blows_up_is_refused():
         BrianSimulation(Circuit(**parts, **TIMING), [0], 1, "runtime").run(np.empty((1, 0)))
 
 
+def test_what_brians_monitors_cannot_record_is_refused_by_name():
+    cells, one = Population(name="cells", size=1, equations="v : 1"), Span(0, 0, 1)
+    ends = {"source": one, "target": one, "pre": np.array([0]), "post": np.array([0])}
+    synapse = Projection(name="gap", equations="felt = v_pre - v_post : 1", **ends)
+    parts = {"populations": (cells,), "projections": (synapse,), "outputs": (Output(one, "v"),)}
+    simulation = BrianSimulation(Circuit(**parts, **TIMING), [0], 1, "runtime")
+    with pytest.raises(NotImplementedError, match=r"'gap\.felt'.*engine='fused'"):
+        simulation.run(np.empty((1, 0)), record=["gap.felt"])
+
+
 @pytest.mark.slow
 def test_slow_clocks_stay_on_their_steps_for_two_minutes():
     counter = Population(
