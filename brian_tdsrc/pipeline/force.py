@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..arrays import FloatArray
 from ..engines.simulation import Feedback, Lesson
 from ..readout.force import Force, Learner, check_learning, check_updates
 from ..readout.predictor import Predictor
@@ -11,6 +12,9 @@ from .limits import extremes, widened
 from .settings import Settings
 from .task import Task
 from .training import Fit, default_washout, input_range
+
+_SILENT = 1e-3  # features below this share of their driven level are too faint to set a penalty
+_DRIVEN_SAMPLES = 50
 
 
 def fit_by_force(
@@ -49,26 +53,30 @@ def fit_by_force(
     check_updates(any(lesson.row_weights.any() for lesson in lessons))
 
     at_rest = fused.start_trials(len(lessons), settings.input_delays, int(delays[-1]) + 1)
-    alpha = learner.alpha
+    alpha, faintest = learner.alpha, _SILENT * _driven_level(fused, settings, fed[0])
     for simulation, inputs, lesson in zip(at_rest, data.inputs, lessons, strict=True):
         start = 0
         while start < len(inputs):
-            # The default alpha can be read only just after the update that sets it.
+            # The first update sets the penalties, which can be checked only just after it.
+            is_first = not learner.root[0, 0]
             waiting = np.flatnonzero(lesson.row_weights[start:])
-            stop = start + int(waiting[0]) + 1 if len(waiting) and not alpha else len(inputs)
+            stop = start + int(waiting[0]) + 1 if len(waiting) and is_first else len(inputs)
             part = Lesson(learner, lesson.targets[start:stop], lesson.row_weights[start:stop])
             predictor = Predictor(learner.weights, **ranges)  # type: ignore[arg-type]
             if task.forecasts:
                 simulation.run(inputs[:0], predictor, Feedback(stop - start, *limits), lesson=part)
             else:
                 simulation.run(inputs[start:stop], predictor, lesson=part)
-            if not alpha and learner.root[0, 0]:
-                alpha = learner.first_alpha(part.row_weights[-1])
+            if is_first and learner.root[0, 0]:
+                if np.abs(simulation.recent(predictor)[1][-1 - delays]).max() < faintest:
+                    learner.root[:] = learner.matrix[:] = 0  # only the tail of earlier activity
+                elif not alpha:
+                    alpha = learner.first_alpha(part.row_weights[-1])
             start = stop
     if not learner.root[0, 0]:
         raise ValueError(
             "The reservoir was silent throughout learning. FORCE starts from an output of zero, so "
-            "the network must be active by itself. Raise its bias."
+            "the network must be active by itself. Raise its bias, or its target_rate if it has one."
         )
     pipeline = Pipeline(
         data.preprocessing,
@@ -82,3 +90,12 @@ def fit_by_force(
     readout = settings.readout(washout=washout).fit_root(learner.root, learner.weights)
     state = State(data.final_state, simulation.get_state()) if task.forecasts else None
     return Fit(pipeline, readout, state), alpha
+
+
+def _driven_level(reservoir: Reservoir, settings: Settings, fed: FloatArray) -> float:
+    """The largest feature, when the reservoir gets the strongest stretch of what it is `fed`."""
+    first = max(int(np.abs(fed).max(axis=1).argmax()) - _DRIVEN_SAMPLES // 2, 0)
+    strongest = fed[first : first + _DRIVEN_SAMPLES]
+    features = reservoir.start(settings.input_delays).run(strongest, record=["features"]).features
+    assert features is not None
+    return float(np.abs(features).max())

@@ -151,3 +151,15 @@ def test_the_reported_alpha_repeats_the_fit(kind):
     model.set_params(learning=Force(alpha=alpha)).fit(*data, **weights)
     assert model.settings_.alpha == alpha
     assert_allclose(model.readout_.weights_.matrix(), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("alpha", [None, 0.01])
+def test_the_faint_tail_of_early_activity_counts_as_silence(alpha):
+    cue = np.zeros(900)
+    cue[:2], cue[200:] = (1, -1), np.resize([1, 1, -1, -1, 1, -1, -1, -1, 1, 1], 700)
+    target = np.roll(cue, 1)
+    reservoir = ESN(12, bias_scaling=0, spectral_radius=0.5)
+    model = Regressor(reservoir, learning=Force(alpha=alpha), n_lags=2, lag_step=1, random_state=0)
+    model.fit(cue, target)
+    assert model.settings_.alpha > 1e-4
+    assert model.score(cue, target) > 0.99
