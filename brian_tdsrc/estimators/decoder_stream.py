@@ -51,7 +51,8 @@ class DecoderStream(Saveable):
         Parameters
         ----------
         spikes : Spikes, or anything that `Spikes.read` takes
-            The new spikes, on one clock in all calls. The stream starts at the first `t_start`.
+            The new spikes, on one clock in all calls. The stream starts at the first `t_start`,
+            and any time between two calls counts as silence.
         at : Quantity, or an object with time stamps, optional
             Ascending times, up to which (and `lookahead` beyond) no spike is still to come. By
             default every multiple of `dt_` from the start that the end of `spikes` completes.
@@ -64,6 +65,12 @@ class DecoderStream(Saveable):
         """
         filters, size = self.decoding.filters, self.levels.shape[1]
         new = read_spikes("spikes", spikes).matched("spikes", self.n_units, self.unit_names)
+        if len(new.epochs_) > 1:
+            raise ValueError(
+                f"spikes has {len(new.epochs_)} epochs, but a stream follows one unbroken "
+                "recording. Start a new stream for each epoch, or use predict. If the gaps were "
+                "recorded too, give the spikes one epoch that spans them."
+            )
         start = new.t_start_ if self.start is None else self.start
         heard = max(
             [self.latest + filters.lookahead, start, *self.times[self.indices < self.n_units][-1:]]
