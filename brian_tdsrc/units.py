@@ -74,6 +74,8 @@ def stored_times(name: str, times: Any, unit: Any = None) -> tuple[FloatArray, f
     """
     if hasattr(times, "variable"):  # a view of a Brian variable
         times = times[:]
+    if isinstance(times, list | tuple) and any(isinstance(time, np.ndarray) for time in times):
+        return np.array([one_time(name, time) for time in times]), 0.0  # NumPy would drop units
     values, single = np.asarray(times), False
     if isinstance(times, Quantity) and times.dim is second.dim:
         # Multiplying by a unit widens single precision, which only the values then give away.

@@ -36,7 +36,7 @@ from ..selection.arguments import Request
 from ..selection.search import Search
 from ..selection.trial_choice import best_for_trials, ridge_strengths
 from ..series import Layout, Series
-from ..series.containers import holds_spikes, refuse_spikes
+from ..series.containers import class_names, holds_spikes, is_listed, refuse_spikes
 from ..spiking.afferents import input_cells
 from ..spiking.rates import filter_spikes
 from ..spiking.spikes import Spikes, read_trials
@@ -173,7 +173,10 @@ class Classifier(ClassifierMixin, ReservoirModel):
             if not are_spikes:
                 reservoir = settings.drawn(reservoir, trials)
                 trials = with_noise(trials, settings.training_noise, task.noise_seed)
-            (means,) = TrialMeans.gather(reservoir, [settings], trials, washout)
+            # Trial k gets the same noise in every call, so a readout could recognise it by that.
+            learning = copy.copy(reservoir)
+            learning.noise_seed_ ^= 2**30
+            (means,) = TrialMeans.gather(learning, [settings], trials, washout)
             fit = means.fit(settings, targets, weights, ridge_strengths(request))
         predictor = Predictor(fit.weights, input_range=input_range(preprocessing, bounded=False))
         parts = preprocessing, settings.input_delays, reservoir, predictor
@@ -393,7 +396,8 @@ def _are_spikes(X: Any) -> bool:
     """Rows of unequal length are no signal. As spikes, they are told that they lack a unit."""
     rows = X[0] if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple) else ()
     lengths = {len(row) for row in rows if isinstance(row, list) or getattr(row, "ndim", 0) == 1}
-    return len(lengths) > 1 or holds_spikes(X)
+    is_segment = is_listed(X) and any("neo.Segment" in class_names(x) for x in list(X)[:1])
+    return len(lengths) > 1 or is_segment or holds_spikes(X)
 
 
 def _typical_step(trials: list[Spikes]) -> float:
@@ -401,6 +405,8 @@ def _typical_step(trials: list[Spikes]) -> float:
 
 
 def _rates(trials: list[Spikes], step: float) -> list[Any]:
+    """Each trial gets at least one sample, even a silent one that has no duration."""
+    trials = [x if x.length(step) >= 1 else x.cut(x.t_start_, x.t_start_ + step) for x in trials]
     return [filter_spikes(trial, tau=step * second, dt=step * second) for trial in trials]
 
 

@@ -76,7 +76,7 @@ def fit_by_force(
     if not learner.root[0, 0]:
         raise ValueError(
             "The reservoir was silent throughout learning. FORCE starts from an output of zero, so "
-            "the network must be active by itself. Raise its bias, or its target_rate if it has one."
+            "the network must be active by itself. Raise its bias, or any target_rate."
         )
     pipeline = Pipeline(
         data.preprocessing,

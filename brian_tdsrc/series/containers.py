@@ -167,11 +167,18 @@ def is_event_record(data: Any) -> bool:
     return isinstance(data, np.ndarray) and {"t", "x", "p"} <= set(data.dtype.names or ())
 
 
+def is_listed(data: Any) -> bool:
+    """Whether `data` is a list of objects, or stands for one, such as Neo's ``block.segments``."""
+    if isinstance(data, np.ndarray | pd.Series):
+        return data.dtype == object and data.ndim == 1
+    return isinstance(data, list | tuple) or "neo.ObjectList" in class_names(data)
+
+
 def holds_spikes(data: Any) -> bool:
     """Whether `data` is spikes, or trials of them, and cannot be meant as sampled signals."""
     depth = 0
-    while isinstance(data, list | tuple) and data:
-        data, depth = data[0], depth + 1
+    while is_listed(data) and len(data):
+        data, depth = next(iter(data)), depth + 1
     if type(data) is dict:
         data, depth = next(iter(data.values()), None), 2
     timed = brian_units(data) == "s" or getattr(getattr(data, "dtype", None), "kind", "") == "m"

@@ -48,7 +48,7 @@ def take_spikes(name: str, data: Any, unit: Any, *, exact: bool, with_end: bool)
         with suppress(TypeError):  # keys that have no order stay as they came
             names = tuple(sorted(names))
     trains = [data[key] for key in names] if names else list(data) if np.iterable(data) else []
-    if not trains or isinstance(data, str) or not all(map(_is_train, trains)):
+    if not trains or isinstance(data, str) or not all(map(is_train, trains)):
         raise TypeError(
             f"{name} must be one recording of spikes: Spikes, a SpikeMonitor or a list of Neo "
             "spike trains, a pynapple TsGroup, a list or dict with an array of times for each "
@@ -57,9 +57,10 @@ def take_spikes(name: str, data: Any, unit: Any, *, exact: bool, with_end: bool)
     return _of_trains(name, trains, unit, getattr(data, "time_support", None))._replace(names=names)
 
 
-def _is_train(train: Any) -> bool:
+def is_train(train: Any) -> bool:
+    """Whether `train` is the spike times of one neuron."""
     if isinstance(train, list | tuple):
-        return not train or np.isscalar(train[0])
+        return not train or np.isscalar(train[0]) or getattr(train[0], "ndim", 1) == 0
     classes = class_names(train)
     return "pynapple.Ts" in classes or (
         getattr(train, "ndim", 0) == 1 and "pynapple" not in classes

@@ -9,11 +9,11 @@ from brian2 import Quantity, second
 
 from ..arrays import FloatArray
 from ..checks import whole_number
-from ..series.containers import class_names, is_event_record
+from ..series.containers import class_names, is_event_record, is_listed
 from ..time_grid import grid_position
 from ..units import one_time, seconds, stored_times
 from .circuit import Events
-from .sources import Source, take_spikes
+from .sources import Source, is_train, take_spikes
 
 _ROUNDING = 1e-9  # in seconds: how far outside its recording a spike may have been put by rounding
 
@@ -290,11 +290,11 @@ def read_spikes(
 
 def is_one_recording(data: Any) -> bool:
     """Whether `data` is meant as one recording, and not as a list of them."""
-    if not isinstance(data, list | tuple) or not data:
+    if not is_listed(data) or not len(data):
         return True
-    first = data[0]
+    first = next(iter(data))
     if isinstance(first, list | tuple):
-        return not first or np.isscalar(first[0])
+        return is_train(first)
     return not is_event_record(first) and (
         hasattr(first, "ndim") or np.isscalar(first) or "pynapple.Ts" in class_names(first)
     )
@@ -302,7 +302,7 @@ def is_one_recording(data: Any) -> bool:
 
 def read_trials(name: str, data: Any, n_neurons: int | None = None) -> list[Spikes]:
     """Read a list of recordings, or one whose epochs are the trials. All get the same neurons."""
-    if isinstance(data, list | tuple) or "neo.SpikeTrainList" in class_names(data):
+    if is_listed(data) or "neo.SpikeTrainList" in class_names(data):
         trials = [read_spikes(f"{name}[{k}]", trial) for k, trial in enumerate(data)]
     else:
         whole = read_spikes(name, data)

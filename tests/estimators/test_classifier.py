@@ -1,17 +1,18 @@
 import enum
 import subprocess
 
+import neo
 import numpy as np
 import pandas as pd
 import pytest
-from brian2 import Network, StateMonitor, ms, pA
+from brian2 import Network, StateMonitor, ms, pA, second
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
-from brian_tdsrc import ESN, Classifier, SpikingReservoir, load
+from brian_tdsrc import ESN, Classifier, Spikes, SpikingReservoir, load
 from brian_tdsrc.pipeline import features
 from brian_tdsrc.pipeline.settings import Settings
 from brian_tdsrc.pipeline.trial_means import TrialMeans
@@ -241,3 +242,25 @@ def test_bare_spike_times_are_asked_for_their_unit():
     model.fit([[times * 1000 * ms for times in trial] for trial in raw], labels)
     with pytest.raises(TypeError, match="unit="):
         model.predict(raw)
+
+
+def test_a_reservoirs_noise_does_not_give_away_a_trials_place_in_the_list():
+    rng, labels = np.random.default_rng(0), np.arange(80) % 2
+    train, test = rng.normal(size=(2, 80, 10))
+    model = Classifier(ESN(150, noise_std=1), alpha=1e-3, pooling="mean", random_state=0)
+    assert abs(model.fit(train, labels).score(test, labels) - 0.5) < 0.17  # three standard errors
+
+
+def test_trials_of_spikes_come_in_any_kind_of_list():
+    rng, labels, block = np.random.default_rng(0), np.arange(12) % 2, neo.Block()
+    times = np.sort(rng.uniform(0, 0.1, (12, 2, 4))) + 0.1 * labels[:, None, None]
+    trials = [Spikes.read(list(trial), unit=second, duration=0.25 * second) for trial in times]
+    for trial in times:
+        block.segments.append(segment := neo.Segment())
+        segment.spiketrains.extend([neo.SpikeTrain(t, 0.25, "s") for t in trial])
+    model = Classifier("none").fit(trials, labels)
+    expected = model.decision_function(trials)
+    for form in block.segments, list(block.segments), np.array(trials), pd.Series(trials):
+        assert_allclose(Classifier("none").fit(form, labels).decision_function(form), expected)
+    silent = [Spikes([], [] * second), Spikes([], [] * second, duration=model.spike_step_ * second)]
+    assert_allclose(*model.decision_function(silent))

@@ -256,6 +256,18 @@ def test_a_stream_takes_times_and_refuses_to_go_back(decoder):
     assert_allclose(silence, decoder.predict(first.between(0 * ms, 3 * second), at=2.5 * second))
 
 
+def test_a_stream_refuses_the_gaps_between_epochs(decoder):
+    with pytest.raises(ValueError, match="new stream for each epoch"):
+        decoder.stream().step(group().restrict(nap.IntervalSet([0, 5], [2, 7])))
+
+
+def test_times_may_be_a_list_of_quantities(decoder):
+    expected = decoder.predict(SPIKES, at=[1.5, 2] * second)
+    for at in [1500 * ms, 2 * second], [1500 * pq.ms, 2 * pq.s]:
+        assert_allclose(decoder.predict(SPIKES, at=at), expected)
+        assert_allclose(Spikes.read([at, []], unit=ms).times_, [1.5, 2])
+
+
 def test_a_copy_of_a_stream_has_a_state_of_its_own(decoder):
     stream, first = decoder.stream(), SPIKES.between(0 * ms, 2 * second)
     twin = copy.copy(stream)
