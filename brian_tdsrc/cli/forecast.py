@@ -1,5 +1,6 @@
 """The ``forecast`` subcommand."""
 
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -12,6 +13,7 @@ from .writing import check_outputs, write_figure, write_table
 
 _FITTING = ("n_lags", "lag_step", "window", "alpha", "training_noise", "washout", "difference")
 _LEAST_HISTORY_SHOWN = 200
+_UNNAMED = re.compile(r"column \d+")
 
 
 def run(options: Namespace) -> None:
@@ -27,6 +29,7 @@ def run(options: Namespace) -> None:
 
     if options.model:
         model = _saved_model(options)
+        series = _named_as_in_training(series, getattr(model, "members_", [model])[0])
         future = model.forecast(options.steps, history=series)
     else:
         model = _new_model(options, options.engine or "fused").fit(series)
@@ -68,9 +71,20 @@ def _saved_model(options: Namespace) -> Any:
         option = "--" + next(iter(unused)).replace("_", "-")
         raise ValueError(f"{option} cannot change a saved model. Drop it, or drop --model.")
     model = load(options.model)
-    if not hasattr(model, "forecast"):
+    if not (hasattr(model, "forecast") and hasattr(model, "fit")):  # a stream takes no history
         raise ValueError(f"--model {options.model} is a {type(model).__name__}, not a Forecaster.")
     return model
+
+
+def _named_as_in_training(series: pd.DataFrame, model: Any) -> pd.DataFrame:
+    """A file's names are text, and a model's need not be. A file with none goes by position."""
+    layout = getattr(model, "input_layout_", None)
+    if layout is None or layout.flat or len(names := layout.names or []) != series.shape[1]:
+        return series
+    by_text = {" ".join(str(name).split()): name for name in names}
+    if all(map(_UNNAMED.fullmatch, series)) and not any(map(_UNNAMED.fullmatch, by_text)):
+        return series.set_axis(names, axis="columns")
+    return series.rename(columns=by_text)
 
 
 def _scores(series: pd.DataFrame, options: Namespace) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from brian_tdsrc import datasets
+from brian_tdsrc import ESN, Forecaster, datasets
 from brian_tdsrc.cli import arguments, forecast, main
 from brian_tdsrc.reservoirs.circuit import ENGINES
 
@@ -60,6 +60,19 @@ def test_a_saved_model_continues_a_newer_file(command):
     assert_allclose(np.load("f.npy"), WAVES[305:, 1], atol=0.5)
     assert "fitted on ['b']" in command("forecast waves.csv --model m")[2]
     assert "overwrite an input" in command("forecast newer.csv --model m --save-model m")[2]
+
+
+def test_a_saved_model_takes_numbered_and_unnamed_columns(command):
+    table = pd.DataFrame(WAVES, columns=[7, 3])
+    model = Forecaster(ESN(10), random_state=0).fit(table)
+    model.save("m")
+    table[[3, 7]].to_csv("numbered.csv", index=False)
+    np.save("unnamed.npy", WAVES)
+    for file in "numbered.csv --header-line 1", "unnamed.npy":
+        assert command(f"forecast {file} --model m --steps 3 --output f.npy")[0] == 0
+        assert_allclose(np.load("f.npy"), model.forecast(3))
+    model.stream(table).save("m")
+    assert "not a Forecaster" in command("forecast unnamed.npy --model m")[2]
 
 
 def test_growth_is_continued(command):
