@@ -1,5 +1,7 @@
 """Find the rows that two indexes have in common."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,18 @@ def shared_rows(names: tuple[str, str], first: pd.Index, second: pd.Index) -> tu
         "position instead, which suits a shift that you made on purpose, but scores a forecaster "
         "against the wrong samples."
     )
+
+
+def overlapping(first: list[Any], second: list[Any]) -> Iterator[tuple[int, int]]:
+    """The pairs of epochs that may share times. Each list holds an index for each, in order."""
+    if not first[0].dtype.kind == second[0].dtype.kind == "f":
+        yield from product(range(len(first)), range(len(second)))
+        return
+    starts, ends = np.array([index.values[[0, -1]] for index in second]).T
+    for i, index in enumerate(first):
+        low, high = index.values[[0, -1]]
+        for j in range(ends.searchsorted(low), starts.searchsorted(high, "right")):
+            yield i, j
 
 
 def only_count_rows(first: pd.Index, second: pd.Index) -> bool:

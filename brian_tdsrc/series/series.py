@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise, product
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import FloatArray, as_series
 from . import containers
-from .pairing import ALL, Rows, only_count_rows, seconds_between, shared_rows
+from .pairing import ALL, Rows, only_count_rows, overlapping, seconds_between, shared_rows
 from .reading import IN_SECONDS, column_order, common_step, epoch_rows, is_flat
 from .steps import (
     Step,
@@ -218,8 +218,10 @@ class Series:
         by_epoch = timed and not (first.nested or second.nested)
         n_first, n_second = len(first.trials), len(second.trials)
         if n_first != n_second and not by_epoch:
+            hint = " A 2-D array is one trial, so pass a list if its rows are trials."
             raise ValueError(
                 f"{self.name} has {n_first} trials and {name} has {n_second}. Pass as many."
+                + hint * (min(n_first, n_second) == 1)
             )
         if by_epoch and max(n_first, n_second) > 1:
             cuts = _shared_epochs(first, second)
@@ -388,11 +390,9 @@ def _match(first: Series, second: Series, k: int) -> tuple[Rows, Rows]:
 def _shared_epochs(first: Series, second: Series) -> list[tuple[tuple[int, Rows], ...]]:
     """Every stretch of time that lies in one epoch of each series."""
     cuts = []
-    for (i, one), (j, other) in product(enumerate(first.times), enumerate(second.times)):
+    for i, j in overlapping(first.times, second.times):
+        one, other = first.times[i], second.times[j]
         assert one is not None and other is not None
-        in_seconds = one.dtype.kind == other.dtype.kind == "f"
-        if in_seconds and (one.values[0] > other.values[-1] or other.values[0] > one.values[-1]):
-            continue
         rows = shared_rows((first.name, second.name), one, other)
         if len(one[rows[0]]):
             cuts.append(((i, rows[0]), (j, rows[1])))

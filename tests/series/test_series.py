@@ -229,6 +229,15 @@ def test_epochs_pair_with_one_long_target():
         assert_array_equal(X.like(X.trials).values, VALUES)
 
 
+def test_each_epoch_pairs_with_all_that_overlap_it():
+    clock = np.arange(100.0)
+    X = nap.Tsd(clock, clock, time_support=nap.IntervalSet([0, 10, 40, 90], [5, 35, 45, 99]))
+    y = nap.Tsd(clock, clock, time_support=nap.IntervalSet([5, 20, 30, 60], [15, 25, 50, 70]))
+    for paired in Series.read("X", X).paired("y", y):
+        spans = [trial[[0, -1], 0].tolist() for trial in paired.trials]
+        assert spans == [[5, 5], [10, 15], [20, 25], [30, 35], [40, 45]]
+
+
 def test_reading_arrays_imports_no_neighbour():
     program = (
         "import sys; from brian_tdsrc.series import Series; Series.read('x', [1, 2]);"
