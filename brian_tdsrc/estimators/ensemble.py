@@ -257,6 +257,11 @@ class Ensemble(Saveable, Exportable, MetaEstimatorMixin, BaseEstimator):
             )
         if isinstance(self.model, Decoder):
             raise TypeError("An Ensemble cannot hold a Decoder. Use the Decoder by itself.")
+        if not hasattr(type(self.model), "washout_"):
+            raise TypeError(
+                "model must be a Forecaster, a Regressor, a Classifier or a baseline, not a "
+                f"{type(self.model).__name__}. In a Pipeline, make the Ensemble the last step."
+            )
         given = [self.random_state, *(parameters[name] for name in names)]
         rng = random_generator(next((seed for seed in given if seed is not None), None))
         seeds = rng.integers(2**31, size=(n_members, len(names))).tolist()

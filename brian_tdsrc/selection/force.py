@@ -33,7 +33,9 @@ def fit_with_learning(arguments: Mapping[str, Any], task: Task, reservoir: Reser
     n_lags = min(_LAGS, FEATURE_BUDGET // reservoir.n_outputs or 1)
     settings = replace(Settings(n_lags=n_lags), **given).checked()
     if settings.n_lags > 1 and not given.keys() & {"lag_step", "delays"}:
-        target = max(task.targets or task.inputs, key=len)[-MAX_SAMPLES:]
+        # A target of weight 0 may be any number, and scaling replaces it.
+        targets = task.scaled(False, False).targets if task.weights else task.targets
+        target = max(targets or task.inputs, key=len)[-MAX_SAMPLES:]
         settings = replace(settings, lag_step=time_scale(target))
     fit, alpha = fit_by_force(arguments["learning"], settings, task, reservoir)
     settings = replace(settings, alpha=alpha)

@@ -83,6 +83,13 @@ def test_rows_of_no_weight_are_not_learnt():
     assert np.abs(spoilt - model.fit(X, y, np.sign(weights)).predict(X)).max() > 1e-3
 
 
+def test_rows_of_no_weight_do_not_choose_the_lag_step():
+    model = Regressor(ESN(12), learning=Force(), random_state=0)
+    (y, X), weights = CIRCLE[:600].T, np.repeat([1, 0, 1], [300, 50, 250])
+    wild = np.where(weights, y, np.random.default_rng(0).normal(0, 1e3, 600))
+    assert model.fit(X, wild, weights).settings_ == model.fit(X, y, weights).settings_
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
