@@ -2,8 +2,9 @@
 
 Each takes a series of shape (n_samples,) or (n_samples, n_channels), or a list of them for a list
 of trials. Sample ``i`` lasts from ``i * dt`` to ``(i + 1) * dt``, counted from the first time stamp
-of a Neo or pynapple signal. A signal with its own sampling step needs no `dt`. No code rescales
-its input, so a later sample never changes an earlier spike, and all trials are coded alike.
+of a Neo or pynapple signal, or of a pandas index in seconds or durations. A signal with its own
+sampling step needs no `dt`. No code rescales its input, so a later sample never changes an earlier
+spike, and all trials are coded alike.
 """
 
 from collections.abc import Callable
@@ -170,11 +171,22 @@ def _encoded(series: Series, dt: Any, cells_a_channel: int, code: Callable[..., 
             raise ValueError(f"signal has its own step of {own}, and dt is {dt}. Leave out dt.")
     trials = []
     for values, times in zip(series.trials, series.times, strict=True):
-        start = float(times[0]) if times is not None and series.container in IN_SECONDS else 0.0
+        start = _start(series, times, step)
         cells, positions = code(values, step)
         span = start, start + len(values) * step
         trials.append(spikes_in_seconds(cells, start + positions * step, size, *span))
     return trials if series.nested or len(trials) > 1 else trials[0]
+
+
+def _start(series: Series, times: pd.Index | None, step: float) -> float:
+    """A trial's first time in seconds, if a `Decoder` would read its index so, and otherwise 0."""
+    if isinstance(times, pd.TimedeltaIndex):
+        return times[0] / pd.Timedelta(1, "s")
+    if times is None or times.dtype.kind != "f":
+        return 0.0
+    own = series.layout.step
+    steps_in_seconds = isinstance(own, float) and abs(own / step - 1) < 0.01
+    return float(times[0]) if series.container in IN_SECONDS or steps_in_seconds else 0.0
 
 
 def _repeated(counts: IntArray) -> tuple[IntArray, IntArray, FloatArray]:

@@ -42,6 +42,8 @@ def take_spikes(name: str, data: Any, unit: Any, *, exact: bool, with_end: bool)
         data = [data]
     elif "neo.Segment" in classes:
         data = data.spiketrains
+    elif "pandas.Series" in classes and data.index.is_unique:  # such as a column of an NWB table
+        data = data.to_dict()
     names = None
     if isinstance(data, Mapping) or "pynapple.TsGroup" in classes:
         names = tuple(data)

@@ -268,6 +268,20 @@ def test_times_may_be_a_list_of_quantities(decoder):
         assert_allclose(Spikes.read([at, []], unit=ms).times_, [1.5, 2])
 
 
+def test_a_column_of_trains_is_matched_by_its_index(linear):
+    column = pd.Series(TRAINS, 10 * np.arange(8))
+    model = clone(LINEAR).fit(Spikes.read(column, unit=second), TRAIN)
+    turned = Spikes.read(column[::-1], unit=second)
+    assert_allclose(model.predict(turned, at=TEST), linear.predict(SPIKES, at=TEST))
+
+
+@pytest.mark.parametrize("index", [TIMES + 7, pd.to_timedelta(TIMES + 7, "s")])
+def test_a_coded_signal_keeps_the_clock_that_a_decoder_reads(index):
+    spikes = encode.poisson(pd.DataFrame(FIELDS, index), rate=40 * Hz, dt=50 * ms, random_state=0)
+    plain = encode.poisson(FIELDS, rate=40 * Hz, dt=50 * ms, random_state=0)
+    assert_allclose(spikes.times_, plain.times_ + 7.05)
+
+
 def test_a_copy_of_a_stream_has_a_state_of_its_own(decoder):
     stream, first = decoder.stream(), SPIKES.between(0 * ms, 2 * second)
     twin = copy.copy(stream)
