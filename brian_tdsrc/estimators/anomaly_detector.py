@@ -32,7 +32,7 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
 
     Between alarms the detector follows drift: the readout's intercept quickly, and its weights and
     the deviations slowly. It learns nothing from an alarm, nor from the ``0.03 / false_alarm_rate``
-    samples after it (at most 1,000).
+    samples after it (at most 1,000), nor from a channel that has repeated one value 100 times.
 
     Parameters
     ----------

@@ -15,6 +15,7 @@ from .fitted import RunningPipeline
 N_NAMED = 10  # how many units an alarm names
 ROUNDING = 8  # no deviation counts as less than this many rounding errors of its sample
 SMOOTHING = 0.3  # the newest residual's share in their running mean
+STUCK = 100  # repeats of one value, after which a channel is not learnt from
 _EPSILON = np.finfo(float).eps
 _VALUES_AT_ONCE = 2**20
 
@@ -62,12 +63,14 @@ class Watch:
     drift: Drift
     expected: FloatArray  # two rows: the estimate, and the size of a scaled unit
     smoothed: FloatArray  # the running mean of each channel's residual
+    repeats: FloatArray  # two rows: each channel's latest value, and how often it has repeated
     paused_for: int = 0
 
     @classmethod
     def start(cls, running: RunningPipeline, rule: AlarmRule, drift: Drift) -> Watch:
         n_channels = len(drift.intercept)
-        return cls(running, rule, drift, np.ones((2, n_channels)), np.zeros(n_channels))
+        zeros = np.zeros((2, n_channels))
+        return cls(running, rule, drift, zeros + 1, np.zeros(n_channels), zeros)
 
     def copy(self) -> Watch:
         return replace(self, running=self.running.copy())
@@ -98,11 +101,11 @@ class Watch:
         standard = (tape[len(before) - 1 : -1] - rule.centre) / rule.spread
         least = np.maximum(ROUNDING * _EPSILON * np.abs(samples[:, None]), rule.least_deviation)
         drift, terms = Drift(*map(np.copy, self.drift)), np.empty_like(standard)
-        self.smoothed = self.smoothed.copy()
+        recent = self.smoothed, self.repeats = self.smoothed.copy(), self.repeats.copy()
         rates = rule.fast_rate, rule.slow_rate, rule.weight_rate
-        rows = standard, slopes, least, residuals, scores, channels, terms
+        rows = samples.copy(), standard, slopes, least, residuals, scores, channels, terms
         self.paused_for = _follow(
-            first, self.paused_for, rule.pause, rule.threshold, *rates, *drift, self.smoothed, *rows
+            first, self.paused_for, rule.pause, rule.threshold, *rates, *drift, *recent, *rows
         )
         self.drift, self.expected = drift, expected[:, -1].copy()
         alarms = np.flatnonzero(scores > rule.threshold)
@@ -137,6 +140,8 @@ def _follow(
     weights: FloatArray,
     deviation: FloatArray,
     smoothed: FloatArray,
+    repeats: FloatArray,
+    samples: FloatArray,
     features: FloatArray,
     slopes: FloatArray,
     least: FloatArray,
@@ -149,6 +154,8 @@ def _follow(
     n_channels, n_features = weights.shape
     for t in range(first, len(scores)):
         for c in range(n_channels):
+            repeats[1, c] = min(repeats[1, c] + 1, STUCK) if samples[t, c] == repeats[0, c] else 0
+            repeats[0, c] = samples[t, c]
             correction = intercept[c]
             for i in range(n_features):
                 correction += weights[c, i] * features[t, i]
@@ -171,6 +178,8 @@ def _follow(
                 power += features[t, i] * features[t, i]
             step = weight_rate / (1 + weight_rate * power)  # which cannot overshoot
             for c in range(n_channels):
+                if repeats[1, c] == STUCK:  # or its normal noise would raise alarms ever after
+                    continue
                 error = residuals[t, 0, c] / slopes[t, c]
                 intercept[c] += fast_rate * error
                 for i in range(n_features):

@@ -227,6 +227,10 @@ def _check_decoding(decoding: Decoding) -> None:
         shaped("limits", decoding.limits, 2, n_outputs)
 
 
+def _check_watch(watch: Watch) -> None:
+    shaped("repeats", watch.repeats, 2, len(watch.smoothed))  # the rest goes with its stream
+
+
 def _check_relay(relay: Relay) -> None:
     n_samples = whole_number("n_samples", relay.n_samples, 0, 2**42)
     cells = shaped("cells", relay.cells, len(relay.steps), dtype=np.int64)
@@ -337,7 +341,8 @@ PARTS: list[Kind] = [
     record(Layout, _check_layout),
     record(Series, _check_series),
     *map(record, [Predictor, State, InputState]),  # checked with their pipeline
-    *map(record, [AlarmRule, Drift, Findings, Watch]),  # checked with their detector or stream
+    *map(record, [AlarmRule, Drift, Findings]),  # checked with their detector or stream
+    record(Watch, _check_watch),
     record(Decoding, _check_decoding),
     record(FilterBank),
     record(Relay, _check_relay),

@@ -92,6 +92,13 @@ def test_nothing_is_learnt_from_a_fault(detector):
     assert (stream.watch.drift.weights != before.weights).all()
 
 
+@pytest.mark.parametrize("channels", [[0], [0, 1]])
+def test_a_detector_works_again_when_a_stuck_sensor_recovers(detector, channels):
+    live = SERIES[N:].copy()
+    live[500:40_000, channels] = live[500, channels]
+    assert detector.stream(SERIES[:N]).step(live)[41_000:].mean() < 0.005
+
+
 def test_streams_and_files_equal_the_whole(detector, tmp_path):
     detector.save(tmp_path / "detector")
     stream = bt.load(tmp_path / "detector").stream(TABLE[N - detector.rule_.warm_up : N])
@@ -143,6 +150,11 @@ def test_a_file_whose_parts_do_not_fit_is_refused(detector, tmp_path):
     with pytest.raises(bt.ModelFileError, match="weights"):
         damaged.save(tmp_path / "detector")
         bt.load(tmp_path / "detector")
+    stream = detector.stream()
+    stream.watch.repeats = stream.watch.repeats[:, 1:]
+    with pytest.raises(bt.ModelFileError, match="repeats"):
+        stream.save(tmp_path / "stream")
+        bt.load(tmp_path / "stream")
 
 
 def test_a_series_that_follows_the_normal_data_is_checked_from_its_start(detector):

@@ -10,6 +10,7 @@ SERIES = waves(5500, 2) + np.random.default_rng(0).normal(0, 0.05, (5500, 2))
 TABLE = pd.DataFrame(SERIES, columns=["left", 'a,"b"'])
 FAULTY = TABLE[4000:].reset_index(drop=True)  # so that Python starts from rest, as the C does
 FAULTY.iloc[600:620, 1] += 0.5
+FAULTY.iloc[900:1200] = FAULTY.iloc[900]  # the sensors are stuck
 SETTINGS = LINEAR_LOOP | {"linear_lags": 20, "powers": (1, 2), "alpha": 1e-3, "difference": True}
 
 
