@@ -13,7 +13,7 @@ from .settings import Settings
 from .task import Task
 from .training import Fit, default_washout, input_range
 
-_SILENT = 1e-3  # features below this share of their driven level are too faint to set a penalty
+_FAINT = 1e-3  # features below this share of their driven level are too faint to set a penalty
 _DRIVEN_SAMPLES = 50
 
 
@@ -53,7 +53,7 @@ def fit_by_force(
     check_updates(any(lesson.row_weights.any() for lesson in lessons))
 
     at_rest = fused.start_trials(len(lessons), settings.input_delays, int(delays[-1]) + 1)
-    alpha, faintest = learner.alpha, _SILENT * _driven_level(fused, settings, fed[0])
+    alpha, driven = learner.alpha, _driven_features(fused, settings, max(fed, key=len))
     for simulation, inputs, lesson in zip(at_rest, data.inputs, lessons, strict=True):
         start = 0
         while start < len(inputs):
@@ -68,8 +68,9 @@ def fit_by_force(
             else:
                 simulation.run(inputs[start:stop], predictor, lesson=part)
             if is_first and learner.root[0, 0]:
-                if np.abs(simulation.recent(predictor)[1][-1 - delays]).max() < faintest:
-                    learner.root[:] = learner.matrix[:] = 0  # only the tail of earlier activity
+                seen = simulation.recent(predictor)[1][-1 - delays]
+                if np.abs(seen).max() < _FAINT * np.abs(driven).max():
+                    alpha = learner.restart(driven)
                 elif not alpha:
                     alpha = learner.first_alpha(part.row_weights[-1])
             start = stop
@@ -92,10 +93,10 @@ def fit_by_force(
     return Fit(pipeline, readout, state), alpha
 
 
-def _driven_level(reservoir: Reservoir, settings: Settings, fed: FloatArray) -> float:
-    """The largest feature, when the reservoir gets the strongest stretch of what it is `fed`."""
+def _driven_features(reservoir: Reservoir, settings: Settings, fed: FloatArray) -> FloatArray:
+    """The features when the reservoir gets the strongest stretch of what it is `fed`."""
     first = max(int(np.abs(fed).max(axis=1).argmax()) - _DRIVEN_SAMPLES // 2, 0)
     strongest = fed[first : first + _DRIVEN_SAMPLES]
     features = reservoir.start(settings.input_delays).run(strongest, record=["features"]).features
     assert features is not None
-    return float(np.abs(features).max())
+    return features

@@ -11,7 +11,7 @@ from brian2 import Quantity, second
 from ..arrays import FloatArray, IntArray
 from ..checks import MAX_FEATURES, number, whole_number, within_limit
 from ..units import position_of, value_in, whole_steps
-from .update import inverse
+from .update import FIRST_PENALTY, inverse
 from .weights import ReadoutWeights
 
 NEVER = 2**53
@@ -28,8 +28,9 @@ class Force:
     ----------
     alpha : float, optional
         The penalty on the weights, for features in base units: the first ``P`` is ``I / alpha``. By
-        default it is a hundredth of the features' sum of squares at the first update. An estimator
-        reports the value in ``settings_.alpha``.
+        default it is a hundredth of the features' sum of squares at the first update. If they are
+        very faint then, an estimator takes their size under input. It reports the value in
+        ``settings_.alpha``.
     every : Quantity or int, optional
         The interval between updates, a whole number of samples. By default one sample.
     start : Quantity or int, optional
@@ -120,6 +121,15 @@ class Learner:
     @property
     def weights(self) -> ReadoutWeights:
         return learnt_weights(self.matrix, self.delays, self.powers)
+
+    def restart(self, features: FloatArray) -> float:
+        """Forget all, and set penalties as `learn_row` would from a mean row. Return `alpha`."""
+        sums = [len(self.delays) * (features ** (2 * p)).sum(axis=1).mean() for p in self.powers]
+        share = self.alpha / sums[0] if self.alpha else FIRST_PENALTY
+        totals = np.tile(np.repeat(sums, features.shape[1]), len(self.delays))
+        self.root[:] = self.matrix[:] = 0
+        np.fill_diagonal(self.root, (share * np.append(totals, len(totals) / len(sums))) ** -0.5)
+        return self.alpha or float(share * sums[0])
 
     def first_alpha(self, row_weight: float) -> float:
         """The penalty, while ``inv(P)`` holds only that and one row, which had this weight."""

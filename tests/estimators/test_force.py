@@ -161,7 +161,7 @@ def test_the_reported_alpha_repeats_the_fit(kind):
 
 
 @pytest.mark.parametrize("alpha", [None, 0.01])
-def test_the_faint_tail_of_early_activity_counts_as_silence(alpha):
+def test_the_faint_tail_of_early_activity_does_not_set_the_penalty(alpha):
     cue = np.zeros(900)
     cue[:2], cue[200:] = (1, -1), np.resize([1, 1, -1, -1, 1, -1, -1, -1, 1, 1], 700)
     target = np.roll(cue, 1)
@@ -170,3 +170,13 @@ def test_the_faint_tail_of_early_activity_counts_as_silence(alpha):
     model.fit(cue, target)
     assert model.settings_.alpha > 1e-4
     assert model.score(cue, target) > 0.99
+
+
+def test_a_network_that_is_nearly_still_by_itself_learns_a_pattern():
+    sine = np.sin(np.arange(1000) / 5)
+    reservoir = ESN(50, bias_scaling=1e-7)
+    model = Forecaster(reservoir, learning=Force(), powers=(1, 2), random_state=0).fit(sine[:950])
+    forecast = model.forecast(50)
+    assert metrics.nrmse(sine[950:], forecast) < 0.1
+    model.set_params(learning=Force(alpha=model.settings_.alpha))
+    assert_allclose(model.fit(sine[:950]).forecast(50), forecast, atol=1e-6)
