@@ -184,8 +184,9 @@ class AnomalyDetector(Saveable, Exportable, BaseEstimator):
         -------
         pandas.DataFrame
             A row for each alarm, indexed by its time or row number, with its `score`, the `channel`
-            that had it, and the `residual` there. Its `units` are those of the reservoir, ten at
-            most, that moved this channel's estimate furthest from its usual value, largest first.
+            that had it, and the `residual` there, on the scale of the normal data. Its `units` are
+            those of the reservoir, ten at most, that moved this channel's estimate furthest from
+            its usual value, largest first.
         """
         read, found = self._findings(series)
         read.only_trial()

@@ -26,6 +26,7 @@ from ..reservoirs.recording import Recording, VariablesToRecord, outputs_to_reco
 from ..reservoirs.spiking import SpikingReservoir
 from ..saving import Saveable
 from ..series import Layout, Series
+from ..series.units import brian_units, conversion_factor
 from .exportable import Exportable
 
 
@@ -129,6 +130,8 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
             inputs = getattr(self, "history_", None)
         elif not is_brian_signal(inputs):
             inputs = self.input_layout_.read("inputs", inputs).only_trial()
+        else:
+            _check_base_unit(inputs, self.input_layout_.units)
         options = {"closed_from": closed_from, "record": record, "clock": clock, "name": name}
         return BrianModel(self.pipeline_, inputs, **options)
 
@@ -228,3 +231,13 @@ class ReservoirModel(Saveable, Exportable, BaseEstimator):
             plain = "forecast" if self.pipeline_.forecasts else "predict"
             raise TypeError(f"simulate records spikes, and this reservoir has none. Use {plain}.")
         return self.reservoir_.circuit_
+
+
+def _check_base_unit(signal: Any, trained: str | None) -> None:
+    """Refuse a Brian signal, whose numbers are in a base unit, if training was in another."""
+    given = brian_units(getattr(signal, "variable", signal))
+    if conversion_factor("inputs", given, trained) != 1:
+        raise ValueError(
+            f"inputs is in {given}, but the model was fitted in {trained}. Fit it in {given}, or "
+            f"pass a signal of plain numbers in {trained}."
+        )

@@ -217,12 +217,16 @@ def read_samples(name: str, values: Any, layout: Layout) -> tuple[FloatArray, Se
     """`values` as rows, and as a series unless they were a single sample, which is copied."""
     plain = type(values) is np.ndarray and values.shape == (layout.n_channels,) != (1,)
     if plain or (isinstance(values, float) and layout.n_channels == 1):
-        row = np.array(values, ndmin=2)
-        if row.dtype == float and math.isfinite(np.vdot(row, row)):  # the usual case, made quick
-            return row, None
+        one = np.array(values, ndmin=2)
+        if one.dtype == float and math.isfinite(np.vdot(one, one)):  # the usual case, made quick
+            return one, None
     n_axes = 3 if is_trials(values) else np.ndim(values)
     if n_axes == 0 or (n_axes == 1 and layout.n_channels > 1):
-        row = values.to_frame().T if isinstance(values, pd.Series) else np.reshape(values, (1, -1))
+        row: Any = [values]  # a list of quantities would lose its units in an array
+        if isinstance(values, pd.Series):
+            row = values.to_frame().T
+        elif not isinstance(values, list | tuple):
+            row = np.reshape(values, (1, -1))
         samples, block = layout.read(name, row, finite=False).trials[0].copy(), None
     else:
         block = layout.read(name, values, finite=False)

@@ -82,10 +82,13 @@ def take_apart(name: str, data: Any) -> Parts:
         )
     if "quantities.Quantity" in classes:
         return Parts(data.magnitude, "quantities", units=data.dimensionality.string)
-    if "brian2" in classes:
-        return Parts(data, units=brian_units(data))
-    if isinstance(data, list | tuple) and data and "quantities" in class_names(data[0]):
+    first = data
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if "quantities" in class_names(first):
         raise TypeError(f"{name} is a list of single quantities. Pass one array with one unit.")
+    if "brian2" in class_names(first):
+        return Parts(data, units=brian_units(first))
     columns = getattr(data, "columns", None)  # the data frames of other libraries
     return Parts(data, names=list(columns) if isinstance(columns, list) else None)
 

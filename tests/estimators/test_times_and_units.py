@@ -1,5 +1,6 @@
 """Every model reads times, names and units alike, and answers in the caller's type."""
 
+import brian2
 import neo
 import numpy as np
 import pandas as pd
@@ -254,3 +255,20 @@ def test_awkward_labels_are_continued_and_kept(model):
 def test_a_bare_reservoirs_health_matches_columns_by_name():
     reservoir = ESN(8, random_state=0).fit(FRAME)
     assert_allclose(*(health(reservoir, x).activity for x in (FRAME[["c", "a", "b"]], VALUES)))
+
+
+def test_lists_of_quantities_keep_their_units():
+    model = clone(REGRESSOR).fit(VALUES * pq.mV, TARGET)
+    rows = [[value * brian2.mV for value in row] for row in VALUES[:5]]
+    assert_allclose(model.predict(rows), model.predict(VALUES[:5]))
+    assert_allclose(model.stream().step(rows[0]), model.stream().step(VALUES[0]))
+    with pytest.raises(TypeError, match="single quantities"):
+        model.stream().step([value * pq.V for value in VALUES[0]])
+
+
+def test_a_brian_signal_must_be_in_the_units_of_training():
+    model, cells = clone(REGRESSOR).fit(VALUES * pq.mV, TARGET), brian2.NeuronGroup(3, "v : volt")
+    played = brian2.TimedArray(VALUES * brian2.mV, dt=brian2.ms)
+    for signal in played, cells.v, brian2.linked_var(cells, "v"):
+        with pytest.raises(ValueError, match="is in V, but the model was fitted in mV"):
+            model.to_brian(signal)
