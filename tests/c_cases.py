@@ -7,6 +7,7 @@ import mixed_network
 import numpy as np
 import pytest
 from brian2 import Hz, Network, NeuronGroup, PoissonInput, TimedArray, ms, mV, pA
+from layered_network import layered_network
 from random_networks import circuit_of, random_network
 
 from brian_tdsrc import NeuronModel, SpikingReservoir, SynapseModel, from_brian
@@ -44,7 +45,8 @@ class Case(NamedTuple):
 
 
 def names(quick, n_random):
-    every = [*SHIPPED, "mixed", "functions", "noisy 1", *(f"random {k}" for k in range(n_random))]
+    every = [*SHIPPED, "mixed", "layered", "functions", "noisy 1"]
+    every += [f"random {k}" for k in range(n_random)]
     return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in every]
 
 
@@ -58,6 +60,8 @@ def case(name):
     if kind == "mixed":
         reference = mixed_network.mixed_reference()
         return Case(reference.circuit, mixed_network.INPUTS, reference.given)
+    if kind == "layered":
+        return Case(layered_network().reservoir.fit(SIGNAL).circuit_)
     if kind == "functions":
         return Case(_all_functions(), SIGNAL[:, :0])
     options = {"sample_duration": 10 * ms, "random_state": 0, **SHIPPED[name]}

@@ -95,7 +95,7 @@ class _Copy:
 
     def projection(self) -> Projection:
         group, survey = self.group, self.survey
-        source, target = survey.span(group.source), survey.span(group.target)
+        source, target = survey.side(group.source), survey.side(group.target)
         assert source is not None and target is not None
         if group.event_driven is not None:
             self._keep("lastupdate")

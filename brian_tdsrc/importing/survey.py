@@ -73,9 +73,9 @@ class Survey:
         ignored = {part.id for part in _with_contents(_of_kind(objects, _OBSERVERS))}
         objects = [part for part in objects if part.id not in ignored]
         self.populations = _of_kind(objects, _POPULATIONS)
-        self.synapses = _of_kind(objects, Synapses)
-        self._numbers = {group.id: k for k, group in enumerate(self.populations)}
+        self.synapses = sorted(_of_kind(objects, Synapses), key=_depth)
         groups = [*self.populations, *self.synapses]
+        self._numbers = {group.id: k for k, group in enumerate(groups)}
         self._operations: dict[Any, list[Any]] = {group.id: [] for group in groups}
         built_in = {part.id for group in groups for part in internals.runners_of(group).values()}
         for part in objects:
@@ -99,7 +99,15 @@ class Survey:
         """The cells of a group or a subgroup, if they are in the network."""
         whole = group.source if isinstance(group, Subgroup) else group
         k = self._numbers.get(whole.id) if isinstance(whole, BrianObject) else None
-        return None if k is None else Span(k, int(group.start), int(group.stop))
+        if k is None or isinstance(group, Synapses):
+            return None
+        return Span(k, int(group.start), int(group.stop))
+
+    def side(self, group: Any) -> Span | None:
+        """Like `span`, for the source or the target of synapses, which may be other synapses."""
+        if isinstance(group, Synapses) and group.id in self._numbers:
+            return Span(self._numbers[group.id], 0, len(group))
+        return self.span(group)
 
     def operations(self, group: Any) -> list[Any]:
         """The `run_regularly` code and the Poisson inputs of a group and of its subgroups."""
@@ -111,7 +119,8 @@ class Survey:
 
     def clock(self, group: Any) -> Clock:
         """The clock of a group. Synapses that never look at theirs take that of their source."""
-        if isinstance(group, Synapses):
+        sides = {side.id for other in self.synapses for side in (other.source, other.target)}
+        if isinstance(group, Synapses) and group.id not in sides:
             integrates = group.state_updater or group.subexpression_updater or group.event_driven
             if not integrates and not self.names(group) & {"t", "dt", "t_in_timesteps"}:
                 return group.source.clock
@@ -191,11 +200,8 @@ class Survey:
 
     def _check_ends(self, synapses: Synapses) -> None:
         for end in (synapses.source, synapses.target):
-            if isinstance(end, Synapses):
-                raise refusal(synapses, f"it connects to the synapses {end.name!r}")
-            if self.span(end) is None:
-                reason = f"it connects to {end.name!r}, which is no group of neurons in the network"
-                raise refusal(synapses, reason)
+            if self.side(end) is None:
+                raise refusal(synapses, f"it connects to {end.name!r}, which is not in the network")
         if synapses.active and not internals.is_connected(synapses):
             raise refusal(synapses, "connect was never called on it. Connect it, or leave it out")
 
@@ -203,7 +209,8 @@ class Survey:
         sums = [part for group in self.synapses for part in group.summed_updaters.values()]
         for k, one in enumerate(sums):
             for other in sums[:k]:
-                a, b = one.target, other.target
+                a, b = self.side(one.target), self.side(other.target)
+                assert a is not None and b is not None
                 if one.target_var is other.target_var and a.start < b.stop and b.start < a.stop:
                     reason = f"{other.group.name!r} also sums {one.target_var.name} on those cells"
                     raise refusal(one.group, f"{reason}. Give each sum a variable of its own")
@@ -211,6 +218,11 @@ class Survey:
 
 def _of_kind(objects: Iterable[Any], kinds: Any) -> list[Any]:
     return [part for part in objects if isinstance(part, kinds)]
+
+
+def _depth(group: Any) -> int:
+    """How many layers of synapses lie between this group and neurons."""
+    return 1 + max(map(_depth, (group.source, group.target))) if isinstance(group, Synapses) else 0
 
 
 def _with_contents(objects: Iterable[BrianObject]) -> list[BrianObject]:

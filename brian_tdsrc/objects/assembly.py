@@ -87,7 +87,8 @@ class Assembly:
                 group.connect(i=model.pre, j=model.post)
                 for name, pathway in model.pathways.items():
                     if pathway.delay.any():
-                        getattr(group, name).delay_ = pathway.delay.squeeze()
+                        # Onto other synapses, Brian's own setter would index the delays by target.
+                        getattr(group, name).variables["delay"].set_value(pathway.delay.squeeze())
                     queue_in_flight(self.circuit, model, pathway, getattr(group, name))
             for name, values in model.values.items():
                 group.state(name, use_units=False)[:] = np.squeeze(values)
@@ -105,7 +106,7 @@ class Assembly:
     def cells(self, span: Span, label: str) -> Group:
         """The group or, for a part of one, a new subgroup."""
         whole = self.groups[span.population]
-        if span.size == len(whole):
+        if span.size == self.circuit.groups[span.population].size:
             return whole
         part = subgroup_of(whole, span.start, span.stop, f"{self.name}_{label}")
         self.spans[part.name] = part, span

@@ -158,12 +158,15 @@ def _check_population(population: Population) -> None:
 
 
 def _check_projection(circuit: Circuit, projection: Projection) -> None:
+    numbers = range(len(circuit.populations), circuit.groups.index(projection))
+    earlier = [Span(k, 0, circuit.groups[k].size) for k in numbers]
     for side, cells in [("pre", projection.pre), ("post", projection.post)]:
-        _population_of(circuit, projection.span(side))
-        _check_indices(side, cells, projection.size, 0, projection.span(side).size)
+        if (span := projection.span(side)) not in earlier:
+            _population_of(circuit, span)
+        _check_indices(side, cells, projection.size, 0, span.size)
     for pathway in projection.pathways.values():
         span = projection.span(one_of("side", pathway.side, ["pre", "post"]))
-        source = circuit.populations[span.population]
+        source = _population_of(circuit, span)
         one_of("A pathway's event", pathway.event, ["spike"] * source.fires + [*source.events])
         one_of("The shape of the delays", pathway.delay.shape, [(1,), (projection.size,)])
         if not ((pathway.delay >= 0) & (pathway.delay < MAX_VALUES * circuit.dt)).all():

@@ -14,7 +14,7 @@ from ..arrays import FloatArray, IntArray
 
 
 class Span(NamedTuple):
-    """The cells from `start` up to `stop` of one population."""
+    """The cells from `start` up to `stop` of a `population`, which is a number among the groups."""
 
     population: int
     start: int
@@ -158,7 +158,10 @@ class Pathway:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Projection(Model):
-    """A set of synapses. `pre` and `post` count each one's cells within `source` and `target`."""
+    """A set of synapses. `pre` and `post` count each one's cells within `source` and `target`.
+
+    Either side may also be the whole of an earlier projection, whose synapses then act as cells.
+    """
 
     source: Span
     target: Span
@@ -231,6 +234,12 @@ class Circuit:
     def groups(self) -> tuple[Population | Projection, ...]:
         """The populations, and after them the projections."""
         return (*self.populations, *self.projections)
+
+    @property
+    def contacted(self) -> list[int]:
+        """The numbers of the projections that are the source or the target of another."""
+        sides = {span.population for p in self.projections for span in (p.source, p.target)}
+        return sorted(k for k in sides if k >= len(self.populations))
 
     @property
     def n_inputs(self) -> int:

@@ -58,8 +58,7 @@ def own_function(x):
 
 
 def on_synapses(cells):
-    first = connected(cells, cells, "w : 1", name="first")
-    return first, connected(cells, first, on_pre="w += 1")
+    return connected(cells, connected(cells, cells, "w : 1", name="first"), on_pre="w += 1")
 
 
 def linked_to_a_monitor(cells):
@@ -92,10 +91,10 @@ REFUSED = {
         name="culprit", method=ExplicitStateUpdater("x_new = x + dt*f(x, t)/2")
     ),
     "run_at": at_given_times,
-    "the synapses 'first'": on_synapses,
+    "'first', which is not in": on_synapses,
     "OwnRun has a run method": lambda cells: OwnRun(1, "v : 1", name="culprit"),
     "Callback has a before_run": lambda cells: Callback(name="culprit"),
-    "'outside', which is no group": lambda cells: connected(group(name="outside"), cells),
+    "'outside', which is not in": lambda cells: connected(group(name="outside"), cells),
     "n is linked to": linked_to_a_monitor,
     "also sums x": two_sums,
     "connect was never called": lambda cells: Synapses(cells, cells, name="culprit"),

@@ -30,6 +30,12 @@ POOLS = {
     "tables": np.int8,
 }
 SCRATCH = ("lists", "seen")
+_SIDES = {
+    "_synaptic_pre": "pre",
+    "_synaptic_post": "post",
+    "N_outgoing": "pre",
+    "N_incoming": "post",
+}
 _FIXED_POOLS = {np.dtype(POOLS[pool]): pool for pool in ("fixed", "places", "shorts", "tables")}
 
 
@@ -210,11 +216,11 @@ class _Packer:
         if array.shared:
             return values
         group, places = self.circuit.groups[array.group], self.places[array.group]
-        if array.name in ("N_incoming", "N_outgoing"):  # these are kept for cells
-            return np.pad(values, (0, max(p.size for p in self.circuit.populations) + 1))
         filler = values[-1] if len(values) else 0
-        if isinstance(group, Projection) and array.name.startswith("_synaptic_"):
-            filler = self.circuit.populations[group.span(array.name.split("_")[2]).population].size
+        if isinstance(group, Projection) and array.name in _SIDES:
+            filler = self.circuit.groups[group.span(_SIDES[array.name]).population].size
+            if array.name.startswith("N_"):  # these are kept for cells
+                return np.pad(values, (0, filler + 1))
         size = self.numbers[f"size{array.group}"]
         stored = np.full(
             size if self.in_c else padded_length(size, grain(size)), filler, values.dtype
@@ -231,12 +237,16 @@ class _Packer:
         return pools
 
     def store(self, k: int) -> IntArray:
-        """Synapses that are updated at each step lie by their targets' words, in whole lanes."""
+        """Synapses that are updated at each step lie by their targets' words, in whole lanes.
+
+        Those that other synapses contact keep their order, as cells do.
+        """
         group, places = self.circuit.groups[k], np.arange(self.circuit.groups[k].size)
         self.add(f"size{k}", group.size)
         self.add(f"grain{k}", grain(group.size))
         kinds = {task.kind for task in self.program.tasks if task.group == k}
-        if isinstance(group, Projection) and kinds & {"each", "sum"} and not self.in_c:
+        keeps_order = self.in_c or k in self.program.contacted
+        if isinstance(group, Projection) and kinds & {"each", "sum"} and not keeps_order:
             words, n_targets = group.cells("post") // WORD, self.numbers[f"size{group.target[0]}"]
             counts = np.bincount(words, minlength=-(-n_targets // WORD))
             gaps = -counts % WIDTH

@@ -41,6 +41,9 @@ def kernel_source(circuit: Circuit, program: Program, layout: Layout, is_shared:
     """Uses only the structure of `circuit`, and the forms and the names of `layout`."""
     template = _TEMPLATES.get_template("spiking_kernel.py.jinja")
     offsets = {k: array_name(k, SPIKE_OFFSET) for k in range(len(circuit.populations))}
+    targets = {
+        k: g.target.population for k, g in enumerate(circuit.groups) if isinstance(g, Projection)
+    }
 
     def named_in(source: str) -> dict[str, str | None]:
         used = set(re.findall(r"\w+", source))
@@ -53,11 +56,8 @@ def kernel_source(circuit: Circuit, program: Program, layout: Layout, is_shared:
         is_shared=is_shared,
         fresh=[],
         pools={pool: kind.__name__ for pool, kind in POOLS.items()},
-        targets={
-            k: g.target.population
-            for k, g in enumerate(circuit.groups)
-            if isinstance(g, Projection)
-        },
+        targets=targets,
+        by_target=targets.keys() - program.contacted,
         offsets={k: name for k, name in offsets.items() if name in layout.homes},
         meetings=sharing.team_meetings(program),
         is_solitary=lambda task: sharing.is_solitary(task, program),

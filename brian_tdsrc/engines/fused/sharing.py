@@ -52,12 +52,19 @@ def meetings(uses: Sequence[Uses]) -> list[bool]:
 
 
 def _uses(task: Task, program: Program) -> Uses:
+    # Contacted synapses are shared out like cells, so their targets may have other owners.
+    is_with_target = task.group not in program.contacted
+
     def use(access: Access) -> Use:
         array, place = access
-        if place == OWN or task.kind == "add":
-            return array, task.kind == "add" or program.arrays[array].group == task.group
+        if task.kind == "add":
+            return array, True
+        if place == OWN:
+            is_by_owner = is_with_target or task.kind != "pathway"
+            return array, is_by_owner and program.arrays[array].group == task.group
         via = task.reads.get(place)
-        return array, via is not None and program.arrays[via.array].name == "_synaptic_post"
+        is_target = via is not None and program.arrays[via.array].name == "_synaptic_post"
+        return array, is_target and (is_with_target or task.kind == "pathway")
 
     reads = {use(access) for access in task.reads.values() if access.array in program.state}
     changed = [*task.writes.values(), *task.increments.values(), task.target]

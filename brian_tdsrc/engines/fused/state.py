@@ -78,7 +78,7 @@ def _rings(
             kind, cells, label = "fired", task.event[0], f"{task.group}.{task.label}"
         else:
             continue
-        name, n_cells = f"task{k}_ring", circuit.populations[cells].size
+        name, n_cells = f"task{k}_ring", circuit.groups[cells].size
         shape = layout.rings.get(name)
         if task.event and task.kind in ("threshold", "play"):
             name, shape = "fired{}_{}".format(*task.event), (2, -(-n_cells // WORD))

@@ -144,7 +144,7 @@ def _pathway(circuit: Circuit, task: Task) -> tuple[Projection, IntArray, Events
 
 
 def _size(circuit: Circuit, projection: Projection, side: str) -> int:
-    return circuit.populations[projection.span(side).population].size
+    return circuit.groups[projection.span(side).population].size
 
 
 def _by_cells(rows: np.ndarray, post: np.ndarray, n_targets: int) -> tuple[Any, bool]:

@@ -93,6 +93,8 @@ class Program(NamedTuple):
         Variables are recorded before the task with this number.
     observers : dict
         For each group and name that is read out or recorded, a task whose ``result`` is its value.
+    contacted : list
+        The groups of synapses that other synapses start or end on.
     """
 
     arrays: dict[str, Array]
@@ -103,6 +105,7 @@ class Program(NamedTuple):
     observers: dict[tuple[int, str], Task]
     clocks: list[int]
     n_draws: int
+    contacted: list[int]
 
 
 def array_name(group: int, name: str) -> str:

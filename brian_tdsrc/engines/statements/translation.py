@@ -63,6 +63,7 @@ def translate(circuit: Circuit, observed: Observed = ()) -> Program:
         observers=observers,
         clocks=sorted(assembly.clocks),
         n_draws=next(translator.draws),
+        contacted=circuit.contacted,
     )
     return simplified(program, {name for name, leaks in integrated.items() if leaks})
 
@@ -71,11 +72,7 @@ def structure(circuit: Circuit) -> str:
     """All that shapes the program, which sizes, wiring and values do not."""
 
     def part(span: Span) -> tuple[int, bool, bool]:
-        return (
-            span.population,
-            span.start > 0,
-            span.size < circuit.populations[span.population].size,
-        )
+        return span.population, span.start > 0, span.size < circuit.groups[span.population].size
 
     def model(k: int, group: Population | Projection) -> list[Any]:
         step = group.every * circuit.dt
@@ -251,20 +248,22 @@ class _Block(ast.NodeTransformer):
         if owner not in translator.numbers:
             k, role = translator.parts[owner]
             array = translator.array(k, "size" if own_name == "N" else "start", role, True)
-        elif pathway := self._delayed_pathway(own_name):
-            array = translator.array(self.k, "delay", pathway, False)
+        elif pathway := self._delayed_pathway(k := translator.numbers[owner], own_name):
+            array = translator.array(k, "delay", pathway, False)
+            index = "_idx" if k == self.k else index  # Brian takes that of contacted synapses
         else:
             kind = "places" if variable.read_only else "variable"
-            array = translator.array(translator.numbers[owner], kind, own_name, variable.scalar)
+            array = translator.array(k, kind, own_name, variable.scalar)
         if variable.scalar or index == "0":
             return self._read(array, SHARED)
         return self._read(array, OWN if index in _OWN_INDICES else self.access(index))
 
-    def _delayed_pathway(self, name: str) -> str | None:
-        """The pathway whose delays have this name. From Brian 2.11 on, the name says which."""
-        if name == "delay" and self.label.startswith("pathway"):
-            return self.label.split()[1]
-        pathways = getattr(self.model, "pathways", ())
+    def _delayed_pathway(self, k: int, name: str) -> str | None:
+        """The pathway of group `k` whose delays have this name, which says so from Brian 2.11."""
+        if name == "delay":
+            kind, _, pathway = self.label.partition(" ")
+            return pathway if (k, kind) == (self.k, "pathway") else "pre"
+        pathways = getattr(self.translator.models[k], "pathways", ())
         return next((pathway for pathway in pathways if name == f"_{pathway}_delay"), None)
 
     def _read(self, array: str, place: str) -> str:

@@ -15,7 +15,11 @@ from brian_tdsrc.engines.simulation import Feedback
 from brian_tdsrc.readout.predictor import Predictor
 
 NO_WINDOW = np.zeros(1, int)
-RECORDED = {"mixed": [Probe("cells.felt", every=5), Probe("plastic.w", [1], 5)], "functions": []}
+RECORDED = {
+    "mixed": [Probe("cells.felt", every=5), Probe("plastic.w", [1], 5)],
+    "layered": [],
+    "functions": [],
+}
 
 
 def assert_same_run(ours, theirs):
