@@ -44,7 +44,7 @@ def layered_network(n=11, engine="fused"):
     plastic.w, plastic.delay = rng.normal(0, 0.05, 6 * n), rng.integers(9, size=6 * n) * 0.1 * ms
     plastic.run_regularly("w = clip(w, -0.08, 0.08)", dt=1 * ms)
     fixed = wired(cells, cells, 3 * n, "y", "gain : 1", on_pre="v_post += 0.02 * gain")
-    pulse = "reward_post += 0.3 + delay_post/second"
+    pulse = "reward_post += 0.3" + " + delay_post/second" * ("delay" in plastic.variables)  # 2.11
     dopamine = wired(cells[:4], plastic, 9 * n, "x", on_pre=pulse, delay=0.5 * ms)
     tagging = wired(cells, fixed, 4 * n, "w", on_pre="gain_post = 0.5*gain_post + N_incoming/3.0")
     sensing = wired(plastic, glia, 7 * n, "v", "sensed_post = y_pre + 1.0*i/N_pre : 1 (summed)")

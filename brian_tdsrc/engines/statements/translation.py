@@ -260,9 +260,8 @@ class _Block(ast.NodeTransformer):
 
     def _delayed_pathway(self, k: int, name: str) -> str | None:
         """The pathway of group `k` whose delays have this name, which says so from Brian 2.11."""
-        if name == "delay":
-            kind, _, pathway = self.label.partition(" ")
-            return pathway if (k, kind) == (self.k, "pathway") else "pre"
+        if name == "delay" and self.label.startswith("pathway"):
+            return self.label.split()[1]
         pathways = getattr(self.translator.models[k], "pathways", ())
         return next((pathway for pathway in pathways if name == f"_{pathway}_delay"), None)
 
