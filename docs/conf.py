@@ -31,10 +31,11 @@ numpydoc_validation_checks = {"all", "ES01", "EX01", "GL01", "SA01"}
 INTERNAL = """
     activity_problem add_array add_index add_part after_run at_once before_run can_take_spikes check
     check_names child circuit_ coded count_before cut drawn each_sample elapsed_time epochs_ fastest
-    feature_units fit_moments fit_root frames is_fused is_on_brian keeps_time_with_samples length
-    link matched memory new_moments of on_grid play population positions projections receiver
-    sample_number sampled_every settling_samples side_by_side start start_trials starting_values
-    stored_variables suggestions takes_signal times_its_spikes unit_of updates usual weight_unit
+    feature_units fit_moments fit_root for_training frames is_fused is_on_brian
+    keeps_time_with_samples length link matched memory new_moments of on_grid only play population
+    positions projections receiver sample_number sampled_every settling_samples side_by_side start
+    start_trials starting_values stored_variables suggestions takes_signal times_its_spikes unit_of
+    updates usual weight_unit
 """
 
 

@@ -173,10 +173,7 @@ class Classifier(ClassifierMixin, ReservoirModel):
             if not are_spikes:
                 reservoir = settings.drawn(reservoir, trials)
                 trials = with_noise(trials, settings.training_noise, task.noise_seed)
-            # Trial k gets the same noise in every call, so a readout could recognise it by that.
-            learning = copy.copy(reservoir)
-            learning.noise_seed_ ^= 2**30
-            (means,) = TrialMeans.gather(learning, [settings], trials, washout)
+            (means,) = TrialMeans.gather(reservoir.for_training(), [settings], trials, washout)
             fit = means.fit(settings, targets, weights, ridge_strengths(request))
         predictor = Predictor(fit.weights, input_range=input_range(preprocessing, bounded=False))
         parts = preprocessing, settings.input_delays, reservoir, predictor

@@ -71,6 +71,17 @@ class Decoding(NamedTuple):
     intercept: FloatArray  # (n_outputs,)
     limits: FloatArray | None  # (2, n_outputs)
 
+    def spread_over(self, is_read: np.ndarray) -> Decoding:
+        """The same decoder for more units, of which it reads only those that are marked."""
+
+        def spread(values: FloatArray) -> FloatArray:
+            wide = np.zeros((len(values), len(is_read), *values.shape[2:]))
+            wide[:, is_read] = values
+            return wide
+
+        filters = self.filters._replace(resting=spread(self.filters.resting[None])[0])
+        return self._replace(filters=filters, mean=spread(self.mean), weights=spread(self.weights))
+
     def parts(self, features: FloatArray) -> FloatArray:
         """What each filter says by itself, as ``[time, filter, part]``."""
         return weighed(features - self.mean, self.weights)

@@ -52,7 +52,8 @@ def fit_by_force(
         lessons.append(Lesson(learner, targets, counted * weights))
     check_updates(any(lesson.row_weights.any() for lesson in lessons))
 
-    at_rest = fused.start_trials(len(lessons), settings.input_delays, int(delays[-1]) + 1)
+    trained = fused if task.forecasts else fused.for_training()
+    at_rest = trained.start_trials(len(lessons), settings.input_delays, int(delays[-1]) + 1)
     alpha, driven = learner.alpha, _driven_features(fused, settings, max(fed, key=len))
     for simulation, inputs, lesson in zip(at_rest, data.inputs, lessons, strict=True):
         start = 0

@@ -156,6 +156,8 @@ class Trainer:
 
         def run() -> Iterable[Block]:
             inputs, reservoir = self._inputs(settings), self._drawn_for(settings)
+            if not self.task.forecasts:  # a forecast goes on from the end of this very run
+                reservoir = reservoir.for_training()
             return feature_blocks(reservoir, settings, inputs, memory, self.stops)
 
         needed = max(int(settings.readout_delays[-1]), self.data.linear_reach(settings)) + 1

@@ -1,5 +1,6 @@
 """What the estimators need from any reservoir."""
 
+import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -146,6 +147,12 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ) -> list[Result]:
         """Map a `function` that runs simulations, on all cores if the engine allows."""
         return in_threads(function, jobs, self.at_once)
+
+    def for_training(self) -> Self:
+        """A copy with other noise, which a readout could otherwise recognise in later calls."""
+        twin = copy.copy(self)
+        twin.noise_seed_ ^= 2**30
+        return twin
 
     def start_trials(
         self, n_trials: int, input_delays: IntArray = NO_WINDOW, memory: int = 1

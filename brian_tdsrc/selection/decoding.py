@@ -113,6 +113,11 @@ class DecoderSearch:
         linear: bool,
         rng: np.random.Generator,
     ) -> None:
+        # Silent units, such as the gaps between a sorter's numbers, would use up the columns.
+        self.fires = np.zeros(epochs[0].spikes.n_neurons, bool)
+        for spikes, _ in epochs:
+            self.fires[spikes.indices] = True
+        epochs = [Epoch(spikes.only(self.fires), times) for spikes, times in epochs]
         self.epochs, self.dt, self.lookahead = epochs, dt, lookahead
         self.linear, self.rng = linear, rng
         self.scaler, self.n_outputs = Scaler.of([targets]), targets.shape[1]
@@ -162,7 +167,7 @@ class DecoderSearch:
         mean = first.mean[: np.prod(shape)].reshape(shape)
         stages = weights * part_scale, mixing, bias, output * scale
         decoding = Decoding(bank, mean, *stages, self.scaler.inverse_transform(offset), limits)
-        return decoding, pd.DataFrame(self.tried)
+        return decoding.spread_over(self.fires), pd.DataFrame(self.tried)
 
     def _choose(self) -> None:
         """Scan the time constants, and then change the best candidate for as long as that helps."""

@@ -253,6 +253,13 @@ class Spikes:
             )
         return self._with(n_neurons=n_neurons)
 
+    def only(self, is_kept: np.ndarray) -> Spikes:
+        """These spikes among the marked neurons, renumbered. The others must be silent."""
+        if is_kept.all():
+            return self
+        indices = (np.cumsum(is_kept) - 1)[self.indices]
+        return self._with(indices=indices, n_neurons=int(is_kept.sum()), names=None)
+
     def _with(self, **changes: Any) -> Spikes:
         changed = copy.copy(self)
         vars(changed).update(changes)

@@ -399,3 +399,15 @@ def test_milliseconds_that_are_read_as_seconds_are_refused(linear):
     with pytest.raises(ValueError, match="same clock and unit"):
         clone(LINEAR).fit(slow, TRAIN)
     assert np.isfinite(linear.score(SPIKES, TARGET.iloc[:8]))  # a short target is no mistake
+
+
+def test_gaps_between_the_units_numbers_change_nothing():
+    times = np.arange(400) * 0.05
+    target = np.sin(times)
+    spikes = encode.poisson(np.c_[1 + target, 1 - target], rate=40 * Hz, dt=50 * ms, random_state=0)
+    sparse = Spikes(900 * spikes.indices + 7, spikes.times, duration=spikes.duration)
+    dense, spread = (
+        Decoder(random_state=0).fit(x, target, times=times * second).predict(x, at=times * second)
+        for x in (spikes, sparse)
+    )
+    assert_allclose(spread, dense, atol=1e-9)

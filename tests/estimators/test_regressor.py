@@ -90,3 +90,9 @@ def test_weights_changed_in_place_take_effect():
     assert model.predict(X[:60]).std() > 1
     model.readout_.weights_.coefficients[:] = 0
     assert np.ptp(model.predict(X[:60])) == 0
+
+
+def test_a_reservoirs_noise_is_no_clock_for_a_repeated_target():
+    cue, target = X[:200, 0], X[:200, 1]
+    model = Regressor(ESN(150, noise_std=1), **PLAIN)
+    assert model.fit(cue, target).score(cue, target) < 0

@@ -138,3 +138,9 @@ def test_a_classifier_takes_trials_of_any_kind():
 def test_bad_input_is_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+def test_a_raster_is_not_taken_for_times():
+    with pytest.raises(ValueError, match="counts or padding"):
+        Spikes.read(np.eye(3), unit=ms)
+    assert_array_equal(Spikes.read(np.array([[0, 2], [0, 1]]), unit=ms).indices, [0, 1, 1, 0])
