@@ -38,7 +38,7 @@ def take_spikes(name: str, data: Any, unit: Any, *, exact: bool, with_end: bool)
         return Source(data.spike_indices, np.asarray(data.spike_times), 0.0, size, 0.0, stop)
     if is_event_record(data):
         return _of_camera(name, data, unit)
-    if type(data) is np.ndarray and data.ndim == 2 and _holds_counts(data):
+    if unit is not None and _holds_counts(data):
         raise ValueError(
             f"{name} has several zeros in a row, so it holds counts or padding, not only spike "
             "times. Make it Spikes(indices, times), or pass counts to a Regressor as a signal."
@@ -74,9 +74,10 @@ def is_train(train: Any) -> bool:
     )
 
 
-def _holds_counts(matrix: np.ndarray) -> bool:
-    """No neuron fires twice at time zero, while counts are often zero."""
-    return bool(((matrix == 0).sum(axis=1) > 1).any())
+def _holds_counts(data: Any) -> bool:
+    """No neuron fires twice at time zero, while a row of counts is often zero."""
+    is_matrix = type(data) is np.ndarray and data.ndim == 2
+    return is_matrix and bool(((data == 0).sum(axis=1) > 1).any())
 
 
 def _of_trains(name: str, trains: list[Any], unit: Any, support: Any) -> Source:
