@@ -27,11 +27,13 @@ def add_learner(
     taps: ArrayGroup,
     delays: IntArray,
     powers: IntArray,
+    silence: float,
 ) -> ArrayGroup:
     """Return a group whose `weights` learn the owner's `_target` from the `value` of `taps`.
 
     Its arrays are the arguments of `learn_row`. Brian's code has no loops, so the update is a
-    function, which standalone devices get as C++.
+    function, which standalone devices get as C++. The first update sets the scale of the penalty,
+    so it waits until some tap is larger than `silence`.
     """
     n_outputs, n_features, n = len(owner), len(taps) // len(delays), len(taps) * len(powers) + 1
     check_learning(force, n - 1, n_copies=2)
@@ -52,8 +54,9 @@ def add_learner(
     def update(is_due: Any) -> float:
         if is_due[0]:
             weights, root, _, delayed, target = (array.get_value() for array in arrays.values())
-            row = np.hstack([raise_to(delayed.reshape(-1, n_features), powers).ravel(), 1, target])
-            learn_row(root.reshape(n, n), row, weights.reshape(-1, n), *sizes.values())
+            if root[0] or np.abs(delayed).max() > silence:
+                row = np.r_[raise_to(delayed.reshape(-1, n_features), powers).ravel(), 1, target]
+                learn_row(root.reshape(n, n), row, weights.reshape(-1, n), *sizes.values())
         return 0.0
 
     function, device = Function(update, arg_units=[1], return_unit=1, stateless=False), get_device()
@@ -65,6 +68,7 @@ def add_learner(
             arrays={name: "d" * is_cuda + device.get_array_name(a) for name, a in arrays.items()},
             threads=_CUDA_THREADS * is_cuda,
             first_penalty=FIRST_PENALTY,
+            silence=silence,
         )
         function.implementations.add_implementation("cuda" if is_cuda else "cpp", code)
     for name in map(device.get_array_name, arrays.values()) if is_cuda else ():

@@ -128,6 +128,11 @@ class RateFilter(Sampler):
             f"sampled every {self.clock.dt}>"
         )
 
+    @property
+    def _silence(self) -> float:
+        """A rate in Hz that each spike passes in some sample. Below it is only a spike's tail."""
+        return float(0.1 * np.exp(-self.clock.dt_ / max(self._taus)) / sum(self._taus))
+
     def _spike_handler(self, levels: ArrayGroup, chains: tuple[Chain, ...]) -> BrianObject:
         """Code that ages a neuron's levels to the time of its spike, and adds the spike."""
         source, name = self._source, f"{self.name}_spikes"

@@ -19,6 +19,7 @@ from ..pipeline.scaler import Scaler
 from ..series import Series
 
 _FIRST_CHECK = 16  # steps, after which a forecast may first be given up
+_TELLING_STRETCH = 64  # samples that two series do not share by chance
 
 GrowingForecast = Iterator[FloatArray]  # at growing lengths, each computed only if asked for
 
@@ -136,17 +137,25 @@ def _origin_rows(n_samples: int, horizon: int, start: Any, origins: Any) -> IntA
 
 def _check_first_origin(fitted: list[Any], values: FloatArray, first: int) -> None:
     """Refuse an origin that lies in the training data, or too early for the models' lags."""
-    history = getattr(fitted[0], "history_", ())[: len(values)]  # training may have gone further
-    if first < (n_known := len(history)) and np.array_equal(history, values[:n_known]):
+    if _has_seen(getattr(fitted[0], "history_", values[:0]), values, first):
         raise ValueError(
-            f"model was fitted on the first {n_known:,} samples of series, so it has seen what "
-            f"follows row {first:,}. Move start or origins to row {n_known:,}, or pass refit=True."
+            f"model has seen row {first:,} of series, the first origin, in training. Move start or "
+            "origins past its training data, or pass refit=True."
         )
     if first <= (washout := max(getattr(model, "washout_", 0) for model in fitted)):
         raise ValueError(
             f"The first origin is row {first:,}, but model needs more than {washout:,} samples "
             "before it. Raise start or origins."
         )
+
+
+def _has_seen(history: FloatArray, values: FloatArray, row: int) -> bool:
+    """Whether `history` holds this row of `values`, wherever each was cut from one recording."""
+    shared = min(len(history), len(values))
+    if shared and np.array_equal(history[:shared], values[:shared]):
+        return row < shared
+    stretch = values[max(row + 1 - _TELLING_STRETCH, 0) : row + 1].tobytes()
+    return stretch in history.tobytes() and stretch not in values[:row].tobytes()  # not a repeat
 
 
 def _n_known(model: Any, values: FloatArray) -> int:

@@ -5,6 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from brian_tdsrc import ESN, Classifier, Ensemble, Forecaster, Regressor, baselines, datasets
 
@@ -80,3 +82,5 @@ def test_bad_input_is_refused():
     for model in baselines.linear(), ESN(), Forecaster:
         with pytest.raises(TypeError, match="model must"):
             Ensemble(model).fit(SERIES)
+    with pytest.raises(TypeError, match="make the Ensemble the last step"):
+        Ensemble(make_pipeline(StandardScaler(), Regressor(ESN(10)))).fit(SERIES, SERIES)

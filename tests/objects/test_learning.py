@@ -3,6 +3,7 @@ import pytest
 from brian2 import (
     Network,
     NeuronGroup,
+    SpikeGeneratorGroup,
     StateMonitor,
     Synapses,
     TimedArray,
@@ -15,7 +16,14 @@ from cuda_on_cpu import PROCESSORS, make_for
 from force_reference import force_by_hand
 from numpy.testing import assert_allclose
 
-from brian_tdsrc import DelayReadout, Force, Forecaster, RateFilter, ReadoutGroup, from_brian
+from brian_tdsrc import (
+    DelayReadout,
+    Force,
+    Forecaster,
+    RateFilter,
+    ReadoutGroup,
+    from_brian,
+)
 from brian_tdsrc.engines.brian.devices import private_device
 from brian_tdsrc.engines.brian.project import render, translation_unit
 
@@ -96,6 +104,23 @@ def test_a_group_learns_the_same_weights(mode, standalone, tmp_path):
     expected = check(loop.learnt_readout())
     assert np.flatnonzero(np.diff(monitor.weights[0])).tolist() == list(range(19, 69, 2))
     assert monitor.weights[0, -1] == pytest.approx(expected[0, 0])
+
+
+@pytest.mark.parametrize("mode", ["runtime", pytest.param("cpp", marks=pytest.mark.slow)])
+def test_a_group_waits_out_the_tail_of_early_spikes(mode, standalone, tmp_path):
+    if mode == "cpp":
+        standalone("cpp_standalone", tmp_path)
+    late = np.arange(150, 300, 7)
+    cells = SpikeGeneratorGroup(3, [0, 1, 2, *late % 3], [1, 1, 1, *late] * ms, dt=1 * ms)
+    rates = RateFilter(cells, tau=[2, 4] * ms, dt=1 * ms)
+    teacher = 2 + np.sin(2 * np.pi * np.arange(300) / 21)
+    loop = ReadoutGroup(DelayReadout(), rates, teacher=teacher, learning=Force(start=100))
+    output = StateMonitor(loop, "y", 0, dt=1 * ms, when="end")
+    Network(cells, rates, loop, output).run(300 * ms)
+    assert np.flatnonzero(output.y[0])[0] == 151
+    rows = np.column_stack([loop.features[150:-1], np.ones(149)])
+    best = rows @ np.linalg.lstsq(rows, teacher[151:])[0]
+    assert_allclose(loop.learnt_readout().predict(rows[:, :-1]), best, atol=0.01)
 
 
 @pytest.mark.parametrize("processor", PROCESSORS)

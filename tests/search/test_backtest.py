@@ -133,6 +133,13 @@ def test_a_model_of_another_series_starts_from_rest():
     assert_allclose(errors, model.forecast(5, SERIES[:200]) - SERIES[200:205])
 
 
+@pytest.mark.parametrize("series", [SERIES, np.resize([0.0, 1, 3, 2, 5], 700)])
+def test_training_data_that_ends_at_the_first_origin_is_no_overlap(series):
+    model = baselines.linear(4).fit(series[52:500])
+    errors = backtest(model, series, horizon=3, origins=[500], refit=False)
+    assert_allclose(errors.to_numpy().ravel(), (model.forecast(3) - series[500:503]).ravel())
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -149,6 +156,11 @@ def test_a_model_of_another_series_starts_from_rest():
         ({"refit": False, "model": baselines.linear(4).fit(SERIES)}, "has seen"),
         (
             {"refit": False, "model": baselines.linear(4).fit(SERIES), "series": SERIES[:-9]},
+            "has seen",
+        ),
+        ({"refit": False, "model": baselines.linear(4).fit(SERIES[50:])}, "has seen"),
+        (
+            {"refit": False, "model": baselines.linear(4).fit(SERIES), "series": SERIES[50:]},
             "has seen",
         ),
         ({"refit": False, "model": baselines.linear(4).fit(-SERIES), "start": 3}, "more than 3"),
