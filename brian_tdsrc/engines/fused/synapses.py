@@ -83,6 +83,8 @@ def lay_out_additions(
             return Delivery((*forms, "bits"), fixed | table | {"weights": by_source}, ring)
         if table := _bytes(pre, post, weights, shape):
             return Delivery((*forms, "bytes"), fixed | table, ring)
+        if table := _floats(pre, post, weights, shape):
+            return Delivery((*forms, "floats"), fixed | table, ring)
     if are_equal:
         return Delivery(tuple(forms), fixed | {"weights": by_source}, ring)
     return Delivery((*forms, "unequal"), fixed | {"weights": np.array(weights)}, ring)
@@ -166,6 +168,16 @@ def _bytes(pre: Any, post: Any, weights: FloatArray, shape: tuple[int, int]) -> 
             table = byte_table(pre, post, quanta, shape)
             return {"table": table, "rows": safe_rows(quanta), "weights": np.array([quantum])}
     return {}
+
+
+def _floats(pre: Any, post: Any, weights: FloatArray, shape: tuple[int, int]) -> dict[str, Any]:
+    """A table of any weights, if the wiring is dense."""
+    width = padded_length(shape[1])
+    if shape[0] * width * weights.itemsize > _BYTES_A_SYNAPSE * len(pre):
+        return {}
+    table = np.zeros((shape[0], width))
+    table[pre, post] = weights
+    return {"table": table, "columns": width}
 
 
 def _bands(weights: FloatArray, starts: Any) -> IntArray | None:

@@ -22,19 +22,20 @@ N_STEPS, DT = 12, 1e-3
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("n_targets", "weights", "delays", "forms"),
+    ("n_targets", "density", "weights", "delays", "forms"),
     [
-        (150, [2, -6], [0], ("bytes",)),
-        (1600, [0.7, -np.pi], [0], ("bits",)),
-        (1600, [0.7, -np.pi], [3], ("delayed", "bits")),
-        (150, [0.7, -np.pi], [0, 1, 4], ("delayed", "lags")),
-        (150, None, [0], ("unequal",)),
+        (150, 0.2, [2, -6], [0], ("bytes",)),
+        (1600, 0.2, [0.7, -np.pi], [0], ("bits",)),
+        (1600, 0.2, [0.7, -np.pi], [3], ("delayed", "bits")),
+        (150, 0.2, [0.7, -np.pi], [0, 1, 4], ("delayed", "lags")),
+        (150, 0.2, None, [0], ("unequal",)),
+        (150, 0.6, None, [0], ("floats",)),
     ],
 )
-def test_the_sums_are_those_of_the_matrix(n_targets, weights, delays, forms, monkeypatch):
+def test_the_sums_are_those_of_the_matrix(n_targets, density, weights, delays, forms, monkeypatch):
     rng, n_sources = np.random.default_rng(0), 700
     source, target = Span(0, 30, n_sources), Span(1, 5, n_targets - 3)
-    pairs = np.flatnonzero(rng.random(source.size * target.size) < 0.2)
+    pairs = np.flatnonzero(rng.random(source.size * target.size) < density)
     pre, post = np.divmod(rng.permutation(pairs), target.size)
     w = rng.normal(size=len(pre)) if weights is None else np.where(pre < 500, *weights)
     lags = rng.choice(delays, len(pre))
