@@ -8,6 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from .lanes import EACH_LANE, LANES, VECTOR, WIDTH, as_type, assembled
+from .numba_internals import get_or_insert_function
 
 CACHE_LINE = 64
 
@@ -97,6 +98,22 @@ def gather(typing: Any, array: Any, indices: Any, start: Any) -> Any:
         return items.to_lanes(assembled(builder, [builder.load(items.at(k)) for k in places]))
 
     return LANES(array, indices, types.uint64), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, indices: Any, start: Any) -> Any:
+    """Start to bring into the cache what a `gather` with these arguments will need."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        items, whole = Items(context, builder, array, values[0]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(8).as_pointer(), whole, whole, whole])
+        hint = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, into_the_nearest_cache, as_data = whole(0), whole(3), whole(1)
+        for place in Items(context, builder, indices, values[1]).indices(values[2], WIDTH):
+            address = builder.bitcast(items.at(place), kind.args[0])
+            builder.call(hint, [address, to_read, into_the_nearest_cache, as_data])
+
+    return types.void(array, indices, types.uint64), build
 
 
 @intrinsic

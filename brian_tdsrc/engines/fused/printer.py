@@ -110,6 +110,12 @@ class Lines(NodeRenderer):
             )
         self.result = self.names.get("result", "")
 
+    @property
+    def own_arrays(self) -> list[str]:
+        """The arrays of values that the task reads for its own elements."""
+        arrays = {array for array, place in self.task.reads.values() if place == OWN}
+        return sorted(array for array in arrays if self.program.arrays[array].kind != "places")
+
     def place(self, access: Access) -> str:
         """Code for the index of a single element."""
         if access.place in (OWN, SHARED):

@@ -21,6 +21,7 @@ from .table import BLOCK, MOST_QUANTA, TILE, bit_table, byte_table, safe_rows
 _BYTES_A_SYNAPSE = 32  # sparser wiring is quicker as lists
 _MOST_BANDS = 4
 LARGE = 1024  # cells, from which a population is shared and padded in blocks
+PAST_THE_CACHE = 2**14  # synapses, with more of which their variables are fetched ahead
 _MOST_COUNTED = 512  # sources, with more of which a GPU's threads would mostly count no spikes
 
 Target = Literal["fused", "c", "gpu"]
