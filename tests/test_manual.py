@@ -51,6 +51,9 @@ def test_the_api_reference_lists_every_public_name():
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples_run(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(examples(page)), encoding="utf-8")
+    # Most of Brian's Cython here runs once, to connect synapses, so optimising it would not pay.
+    flags = "codegen.cpp.extra_compile_args_gcc = ['-w', '-O0', '-std=c++17']"
+    (tmp_path / "brian_preferences").write_text(flags, encoding="utf-8")
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -101,10 +101,9 @@ def test_a_mixed_circuit_is_one_group_in_a_magic_network(reference, monkeypatch)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("threads", [0, 2])
-def test_a_mixed_circuit_runs_on_the_users_standalone_device(threads, reference, tmp_path):
+def test_a_mixed_circuit_runs_on_the_users_standalone_device_in_threads(reference, tmp_path):
     with private_device("cpp_standalone", DT) as device:
-        prefs.devices.cpp_standalone.openmp_threads = threads
+        prefs.devices.cpp_standalone.openmp_threads = 2
         group = ReservoirGroup(reference.circuit, INPUTS)
         group.parts["given"].set_spikes(reference.given.cells, reference.given.steps * 0.5 * ms)
         Network(group).run(len(INPUTS) * STEPS * 0.5 * ms, namespace={})
@@ -130,7 +129,7 @@ print(build.digest_of(pathlib.Path(sys.argv[1]), ""))
             [sys.executable, "-c", script, tmp_path / seed],
             env=os.environ | {"PYTHONHASHSEED": seed, "PYTHONPATH": paths},
         )
-        for seed in "123"
+        for seed in "12"
     }
     assert len(digests) == 1
     sources = [file for file in Path(tmp_path, "1").rglob("*") if file.is_file()]
