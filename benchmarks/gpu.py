@@ -11,8 +11,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import brian2 as b2
 import numpy as np
@@ -22,24 +25,35 @@ from speed_spiking import STEPS, arrays_of, lorenz, workload
 from timing import in_turn, print_header, print_row, readable, seconds, timer
 
 from brian_tdsrc import Classifier, Ensemble, Forecaster, SpikingReservoir
+from brian_tdsrc.parallel import in_threads, using_cores
 
 ENGINE, REPEATS = "gpu", 3
 TESTS = Path(__file__).parents[1] / "tests"
+BRIAN2CUDA_TESTS = TESTS / "engines/brian/test_cuda.py"
+SANITIZERS = "memcheck", "racecheck", "synccheck"
 N_RESERVOIRS, N_ON_ONE_CORE, N_FORECAST = 1000, 5, 20_000
 N_TRIALS = 3000
-SINGLE = {160: (0.1, 200), 50_000: (0.002, 20)}  # connectivity and samples, by size
+SINGLE = {160: (0.1, 200), 50_000: (0.002, 50)}  # connectivity and samples, by size
 
 
 def check() -> None:
-    pytest = [sys.executable, "-m", "pytest", "-q", "-m", ""]
-    subprocess.run([*pytest, "-k", "gpu", TESTS], check=True)
-    for tool in ("memcheck", "racecheck", "synccheck"):
-        sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
-        kernels = ["-k", "not race", TESTS / "engines/gpu/test_kernel.py"]
-        subprocess.run([*sanitizer, *pytest, *kernels], check=True)
-    sanitizer = ["compute-sanitizer", "--error-exitcode", "1"]
-    brian2cuda = ["-k", "gpu", TESTS / "engines/brian/test_cuda.py"]
-    subprocess.run([*sanitizer, *pytest, *brian2cuda], check=True)
+    """The checks run side by side, as they mostly compile."""
+    pytest = [sys.executable, "-m", "pytest", "-q", "-m", "", "--show-capture=no", "-n", "3"]
+    sanitizer = ["compute-sanitizer", "--target-processes", "all", "--error-exitcode", "1"]
+    kernels = [*pytest, "-k", "not race", TESTS / "engines/gpu/test_kernel.py"]
+    commands = {
+        "Both engines": [*pytest, "-k", "(gpu or cuda_standalone) and not race", TESTS],
+        **{tool: [*sanitizer, "--tool", tool, *kernels] for tool in SANITIZERS},
+        "memcheck of brian2cuda": [*sanitizer, *pytest, "-k", "gpu", BRIAN2CUDA_TESTS],
+    }
+
+    def passes(name: str) -> bool:
+        done = subprocess.run(commands[name], stdout=PIPE, stderr=STDOUT, text=True)
+        print(f"\n{name}:\n{done.stdout}", flush=True)
+        return done.returncode == 0
+
+    if not all(in_threads(passes, list(commands), len(commands))):
+        sys.exit("A check failed.")
 
 
 def first_call() -> None:
@@ -61,6 +75,22 @@ def batch() -> None:
     )
     work = f"{N_RESERVOIRS:,} reservoirs of 160 cells forecast, against `fused` on one core"
     print_row(work, ours, peer * N_RESERVOIRS / N_ON_ONE_CORE)
+
+    def without_set_up(ensemble: Ensemble) -> Callable[[], float]:
+        ready = [member.pipeline_.resume(member.state_) for member in ensemble.members_]
+        at_once = ensemble.model.reservoir.at_once
+
+        def forecasts(n_steps: int) -> None:
+            with using_cores(ensemble.n_jobs):
+                in_threads(lambda running: running.forecast(n_steps, "series"), ready, at_once)
+
+        forecasts(1)
+        return timer(partial(forecasts, N_FORECAST))
+
+    ours, peer = in_turn(*map(without_set_up, ensembles), repeats=REPEATS)
+    print_row(
+        "The same, with the networks already built", ours, peer * N_RESERVOIRS / N_ON_ONE_CORE
+    )
 
 
 def trials() -> None:
@@ -100,6 +130,7 @@ def one(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "The forecast left the range")  # only its time matters
     with tempfile.TemporaryDirectory() as name:
         os.environ["BRIAN_TDSRC_CACHE"] = name  # so that the first call compiles
         header = partial(print_header, "Work", "`gpu`", "Peer", "Speed-up")

@@ -44,12 +44,10 @@ void __threadfence() {}  // the atomic operations beside it are ordered here
 int __popc(unsigned bits) { return __builtin_popcount(bits); }
 int __ffs(int bits) { return __builtin_ffs(bits); }
 double __dmul_rn(double x, double y) { return x * y; }
-unsigned long long __ldcv(unsigned long long *x) {
-    usleep(20);
-    return __atomic_load_n(x, __ATOMIC_ACQUIRE);
-}
 unsigned long long atomicAdd(unsigned long long *x, unsigned long long y) {
-    return __atomic_fetch_add(x, y, __ATOMIC_RELEASE);
+    if (y) return __atomic_fetch_add(x, y, __ATOMIC_RELEASE);
+    usleep(20);  // it waits for another block
+    return __atomic_load_n(x, __ATOMIC_ACQUIRE);
 }
 void atomicAdd(double *x, double y) {
     double old = 0, sum = y;
