@@ -30,6 +30,15 @@ from brian_tdsrc.parallel import in_threads, using_cores
 ENGINE, REPEATS = "gpu", 3
 TESTS = Path(__file__).parents[1] / "tests"
 BRIAN2CUDA_TESTS = TESTS / "engines/brian/test_cuda.py"
+WITH_GPU = [
+    TESTS / name
+    for name in (
+        "engines/gpu",
+        "engines/brian",
+        "objects/test_learning.py",
+        "estimators/test_brian_model.py",
+    )
+]
 SANITIZERS = "memcheck", "racecheck", "synccheck"
 N_RESERVOIRS, N_ON_ONE_CORE, N_FORECAST = 1000, 5, 20_000
 N_TRIALS = 3000
@@ -42,7 +51,14 @@ def check() -> None:
     sanitizer = ["compute-sanitizer", "--target-processes", "all", "--error-exitcode", "1"]
     kernels = [*pytest, "-k", "not race", TESTS / "engines/gpu/test_kernel.py"]
     commands = {
-        "Both engines": [*pytest, "-k", "(gpu or cuda_standalone) and not race", TESTS],
+        "Both engines": [
+            *pytest,
+            "-n",
+            "8",
+            "-k",
+            "(gpu or cuda_standalone) and not race",
+            *WITH_GPU,
+        ],
         **{tool: [*sanitizer, "--tool", tool, *kernels] for tool in SANITIZERS},
         "memcheck of brian2cuda": [*sanitizer, *pytest, "-k", "gpu", BRIAN2CUDA_TESTS],
     }
