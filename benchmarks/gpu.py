@@ -86,6 +86,8 @@ def batch() -> None:
         return Ensemble(model, n_members, random_state=0, n_jobs=n_jobs).fit(lorenz()[:300])
 
     ensembles = fitted(ENGINE, N_RESERVOIRS, -1), fitted("fused", N_ON_ONE_CORE, 1)
+    first = [[member.forecast(5) for member in e.members_[:N_ON_ONE_CORE]] for e in ensembles]
+    print(f"| The first forecasts differ by {np.abs(np.subtract(*first)).max():.1g} at most |")
     ours, peer = in_turn(
         *(timer(partial(e.forecast, N_FORECAST)) for e in ensembles), repeats=REPEATS
     )
@@ -114,10 +116,10 @@ def trials() -> None:
     labels = rng.integers(3, size=N_TRIALS)
     waves = [np.sin(np.arange(100) * (0.2 + 0.05 * k)) + rng.normal(size=100) for k in labels]
 
-    def fit(engine: str) -> None:
-        Classifier(SpikingReservoir(engine=engine), random_state=0).fit(waves, labels)
-
-    times = in_turn(*(timer(partial(fit, engine)) for engine in (ENGINE, "fused")), repeats=REPEATS)
+    models = [Classifier(SpikingReservoir(engine=e), random_state=0) for e in (ENGINE, "fused")]
+    times = in_turn(*(timer(partial(m.fit, waves, labels)) for m in models), repeats=REPEATS)
+    agree = np.equal(*(model.predict(waves) for model in models))
+    print(f"| The classifiers agree on {agree.sum():,} trials |")
     print_row(f"A `Classifier` fits {N_TRIALS:,} trials, against `fused` on all cores", *times)
 
 
