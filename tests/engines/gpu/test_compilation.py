@@ -1,5 +1,7 @@
 """NVRTC, which needs no GPU, accepts the kernels."""
 
+import re
+
 import numpy as np
 import pytest
 from c_cases import case, names
@@ -21,3 +23,13 @@ def test_a_kernel_compiles_for_one_block_and_for_all(name, monkeypatch):
         code = compiled(made.source, architecture).code
         assert made.takes_all_blocks == (not most_elements)
         assert code.startswith(b"\x7fELF") and b".text.advance" in code
+
+
+def test_the_compiler_keeps_the_loop_in_which_blocks_wait(monkeypatch):
+    monkeypatch.setattr(kernel, "MOST_ELEMENTS", 0)
+    circuit = case("default").circuit
+    machine = GpuSimulation(circuit, np.zeros(1, int), 1).machine
+    source = kernel.Kernel.of(circuit, machine, records=False, n_blocks=132).source
+    without, n_loops = re.subn(r"while \(.* < n_expected\) continue;", "", source)
+    assert n_loops == 1
+    assert len(compiled(source, "sm_90").code) > len(compiled(without, "sm_90").code)
