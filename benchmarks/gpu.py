@@ -33,8 +33,9 @@ BRIAN2CUDA_TESTS = TESTS / "engines/brian/test_cuda.py"
 WITH_GPU = [
     TESTS / name
     for name in (
-        "engines/gpu",
-        "engines/brian",
+        "engines/gpu/test_kernel.py",
+        "engines/brian/test_cuda.py",
+        "engines/brian/test_agreement.py",
         "objects/test_learning.py",
         "estimators/test_brian_model.py",
     )

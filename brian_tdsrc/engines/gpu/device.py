@@ -41,7 +41,7 @@ class Gpu:
                 f'pip install "brian_tdsrc[gpu]", {_REMEDY}.'
             ) from error
         try:
-            self.core, self.device = core, core.Device()
+            self.core, self.device = core, core.Device(0)
             self.device.set_current()
             self.stream = self.device.create_stream()
         except Exception as error:  # each layer below has errors of its own
