@@ -20,7 +20,7 @@ def assert_close(ours, theirs, name):
     assert_allclose(ours, theirs, rtol=0, atol=1e-9 * np.abs(theirs).max(initial=0), err_msg=name)
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_fused_equals_brian(seed):
     made = random_network(seed)
