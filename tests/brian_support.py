@@ -1,14 +1,25 @@
 """Small circuits, readouts and independent references for the tests of the Brian side."""
 
 import math
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 from brian2 import Function, pA
 
+from brian_tdsrc.engines.brian.project import render, translation_unit
 from brian_tdsrc.readout.weights import ReadoutWeights
 from brian_tdsrc.spiking.circuit import Circuit, Drive, Output, Pathway, Projection, Span
 from brian_tdsrc.spiking.neuron import NeuronModel
+
+
+def build_quickly_and_run(device, folder):
+    """Brian's own C++, compiled as one file in a fraction of the time that its makefile takes."""
+    device.build(str(folder), compile=False, run=False)
+    (folder / "all.cpp").write_text(translation_unit(folder, "cpp"))
+    (folder / "makefile").write_text(render("cpp.makefile"))
+    subprocess.run(["make", "CXXFLAGS=-O0 -fopenmp", "LDFLAGS=-fopenmp"], cwd=folder, check=True)
+    device.run(with_output=False)
 
 
 def small_circuit(neuron=None, *, n=12, width=1, steps=20, max_delay=0, seed=0):

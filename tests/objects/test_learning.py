@@ -12,6 +12,7 @@ from brian2 import (
     ms,
     set_device,
 )
+from brian_support import build_quickly_and_run
 from cuda_on_cpu import PROCESSORS, make_for
 from force_reference import force_by_hand
 from numpy.testing import assert_allclose
@@ -83,7 +84,7 @@ def check(readout):
 
 @pytest.fixture
 def standalone():
-    yield lambda name, folder, **options: set_device(name, directory=str(folder), **options)
+    yield set_device
     device.reinit()
     set_device("runtime")
 
@@ -98,7 +99,7 @@ def test_the_fused_engine_learns_the_same_weights():
 @pytest.mark.parametrize("mode", ["runtime", pytest.param("cpp", marks=pytest.mark.slow)])
 def test_a_group_learns_the_same_weights(mode, standalone, tmp_path):
     if mode == "cpp":
-        standalone("cpp_standalone", tmp_path)
+        standalone("cpp_standalone", directory=str(tmp_path))
     net, loop, monitor = learning_network(TimedArray(TARGET, dt=ms) if mode == "cpp" else TARGET)
     net.run(80 * ms)
     expected = check(loop.learnt_readout())
@@ -109,7 +110,7 @@ def test_a_group_learns_the_same_weights(mode, standalone, tmp_path):
 @pytest.mark.parametrize("mode", ["runtime", pytest.param("cpp", marks=pytest.mark.slow)])
 def test_a_group_waits_out_the_tail_of_early_spikes(mode, standalone, tmp_path):
     if mode == "cpp":
-        standalone("cpp_standalone", tmp_path)
+        standalone("cpp_standalone", build_on_run=False)
     late = np.arange(150, 300, 7)
     cells = SpikeGeneratorGroup(3, [0, 1, 2, *late % 3], [1, 1, 1, *late] * ms, dt=1 * ms)
     rates = RateFilter(cells, tau=[2, 4] * ms, dt=1 * ms)
@@ -117,6 +118,8 @@ def test_a_group_waits_out_the_tail_of_early_spikes(mode, standalone, tmp_path):
     loop = ReadoutGroup(DelayReadout(), rates, teacher=teacher, learning=Force(start=100))
     output = StateMonitor(loop, "y", 0, dt=1 * ms, when="end")
     Network(cells, rates, loop, output).run(300 * ms)
+    if mode == "cpp":
+        build_quickly_and_run(device, tmp_path)
     assert np.flatnonzero(output.y[0])[0] == 151
     rows = np.column_stack([loop.features[150:-1], np.ones(149)])
     best = rows @ np.linalg.lstsq(rows, teacher[151:])[0]

@@ -13,7 +13,7 @@ from brian2 import (
     mV,
     run,
 )
-from brian_support import random_readout, summed_kernels
+from brian_support import build_quickly_and_run, random_readout, summed_kernels
 from sklearn.exceptions import NotFittedError
 
 from brian_tdsrc.engines.brian.devices import private_device
@@ -71,7 +71,7 @@ def test_filters_and_variables_are_read_end_to_end(engine, tmp_path):
         spikes = SpikeMonitor(cells)
         Network(cells, others, filters, loop, y, v, spikes).run(41 * ms, namespace={})
         if engine != "runtime":
-            device.build(str(tmp_path))
+            build_quickly_and_run(device, tmp_path)
         times, v = np.arange(1, 11) * 0.004, v.v_.T[1:]
         rates = summed_kernels(spikes.i[:], spikes.t_[:], times, 4, 0.008, 1)
         scaled = 2000 * v[:, [2, 0]] + [7, 5]

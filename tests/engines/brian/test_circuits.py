@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brian2 import Hz, Network, StateMonitor, ms, prefs, run, start_scope
-from brian_support import random_readout
+from brian_support import build_quickly_and_run, random_readout
 from mixed_network import DT, INPUTS, STEPS, mixed_reference, without_spikes_in_flight
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -107,7 +107,7 @@ def test_a_mixed_circuit_runs_on_the_users_standalone_device_in_threads(referenc
         group = ReservoirGroup(reference.circuit, INPUTS)
         group.parts["given"].set_spikes(reference.given.cells, reference.given.steps * 0.5 * ms)
         Network(group).run(len(INPUTS) * STEPS * 0.5 * ms, namespace={})
-        device.build(str(tmp_path))
+        build_quickly_and_run(device, tmp_path)
         assert_allclose(group.rate_filter.features, reference.features, atol=1e-8)
 
 

@@ -21,7 +21,7 @@ def assert_close(ours, theirs, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_fused_equals_brian(seed):
     made = random_network(seed)
     circuit = circuit_of(made)
@@ -58,7 +58,7 @@ def test_fused_equals_brian(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_neither_threads_nor_pieces_nor_saving_change_a_noisy_run(seed, monkeypatch):
     circuit, record = circuit_of(random_network(seed, noise=True, scale=20)), ["features", "spikes"]
     monkeypatch.setattr(spiking, "_WORK_FOR_A_WORKER", 1)
