@@ -25,6 +25,7 @@ from timing import print_header
 from brian_tdsrc import DelayReadout, OutOfRangeWarning, RateFilter, ReadoutGroup
 from brian_tdsrc.experiments.force import PROBLEMS, SETTLING
 from brian_tdsrc.experiments.force_networks import LIF, RISE_AND_DECAY
+from brian_tdsrc.parallel import using_cores
 
 SINE = PROBLEMS["Sine, LIF"]
 
@@ -96,7 +97,8 @@ def speed():
     timers = {"Brian's example": time_example, "fused": time_fused, "C++": time_standalone}
     peer = None
     for name, timer in timers.items():
-        elapsed, scores = timer()
+        with using_cores(1):  # idle threads of BLAS would count as processor time
+            elapsed, scores = timer()
         peer = peer or elapsed
         print(
             f"| {name} | {elapsed:.2f} | {peer / elapsed:.1f} | {scores['nrmse']:.3f} |", flush=True
